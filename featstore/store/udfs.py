@@ -1,0 +1,3 @@
+"""The numpy UDFs that the macros call."""
+
+UDFS: dict = {}
