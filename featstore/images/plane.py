@@ -1,0 +1,24 @@
+"""A grey picture as it was read, before any recipe."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MIN_SIDE = 3  # the smallest picture that has features
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """Pixels, and where they came from. Fields that do not apply are None."""
+
+    pixels: np.ndarray  # 2-D, row 0 first
+    bit_depth: int | None = None  # of the stored integers; None for floating-point data
+    page: int | None = None
+    channel: int | None = None
+    hdu: int | None = None
+    object: int | None = None  # its number in a label mask
+    note: str | None = None  # what the user should be told, once, about how such files are read
+    # A projected map, whose pixels are masses in Msun/h, also has these. Shape noise needs them.
+    redshift: float | None = None
+    pixel_size: float | None = None  # comoving Mpc/h
+    omega_m: float | None = None
