@@ -4,9 +4,9 @@ import pkgutil
 import sys
 from importlib import import_module
 
+import featstore.cli
 import typer
 
-import featstore.cli
 from featstore.errors import FeatstoreError, UsageError
 
 app = typer.Typer(

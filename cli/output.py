@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from featstore.cli.options import Format
+
 from featstore.errors import UsageError
 
 if TYPE_CHECKING:

@@ -9,18 +9,32 @@ if TYPE_CHECKING:
     from featstore.api import Store, open
     from featstore.features.catalogue import FEATURE_NAMES
     from featstore.features.extraction import extract
+    from featstore.haloes.finder import find_haloes
     from featstore.haloes.projection import project
+    from featstore.simulation.simulate import simulate
 
 __version__ = "0.1.0"
-__all__ = ["FEATURE_NAMES", "FeatstoreError", "Store", "UsageError", "extract", "open", "project"]
+__all__ = [
+    "FEATURE_NAMES",
+    "FeatstoreError",
+    "Store",
+    "UsageError",
+    "extract",
+    "find_haloes",
+    "open",
+    "project",
+    "simulate",
+]
 
 # Loaded on first use, so that `--help` and a SQL query never wait for numba.
 _HOMES = {
     "FEATURE_NAMES": "featstore.features.catalogue",
     "Store": "featstore.api",
     "extract": "featstore.features.extraction",
+    "find_haloes": "featstore.haloes.finder",
     "open": "featstore.api",
     "project": "featstore.haloes.projection",
+    "simulate": "featstore.simulation.simulate",
 }
 
 

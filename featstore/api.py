@@ -30,10 +30,30 @@ class Store(Database):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def ingest(self, *sources: Any, **options: Any) -> Any:
-        from featstore.pipeline.ingest import ingest
+    def ingest(self, *sources: Any, jobs: int | None = None, scheduler: Any = None, **options: Any) -> Any:
+        from featstore.pipeline.ingest import Ingestion
 
-        return ingest(self, *sources, **options)
+        return Ingestion(*sources, **options).run(self, jobs, scheduler)
+
+    def info(self) -> Any:
+        from featstore.store.upkeep import info
+
+        return info(self)
+
+    def annotate(self, table: Any = None, **options: Any) -> int:
+        from featstore.pipeline.annotate import annotate
+
+        return annotate(self, table, **options)
+
+    def verify(self, repair: bool = False) -> Any:
+        from featstore.store.upkeep import verify
+
+        return verify(self, repair)
+
+    def compact(self, retention_hours: int = 1) -> None:
+        from featstore.store.upkeep import compact
+
+        compact(self, retention_hours)
 
     def add(self, arrays: Sequence[Any], keys: Any = None, **options: Any) -> "Tally":
         from featstore.pipeline.memory import add

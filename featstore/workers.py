@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing
 from itertools import chain, islice
@@ -39,7 +39,7 @@ def run(
     jobs: int | None = None,
     scheduler: Any = None,
     on_crash: Callable[[Task], Result] | None = None,
-) -> Iterator[tuple[Task, Result]]:
+) -> Generator[tuple[Task, Result], None, None]:
     """Yield each task with its result, as they finish. Tasks are drawn only as workers need them.
 
     Parameters

@@ -37,7 +37,9 @@ def store_keys(given: Sequence[Keys], places: Sequence[object], taken: Collectio
     return renamed
 
 
-def frame_keys(frame: "pl.DataFrame", taken: Collection[str]) -> tuple[list[Keys], Columns]:
+def frame_keys(
+    frame: "pl.DataFrame", taken: Collection[str], places: Sequence[str] = ()
+) -> tuple[list[Keys], Columns]:
     """The rows of a frame as keys, and the types that its own columns keep in the views."""
     import polars as pl
 
@@ -57,7 +59,7 @@ def frame_keys(frame: "pl.DataFrame", taken: Collection[str]) -> tuple[list[Keys
     # Through text, so that a float32 redshift of 0.1 is 0.1.
     frame = frame.with_columns(pl.col(pl.Float32).cast(pl.String))
     rows = [{name: as_text(value) for name, value in row.items()} for row in frame.iter_rows(named=True)]
-    return store_keys(rows, [f"Row {at} of the keys" for at in range(len(rows))], taken), types
+    return store_keys(rows, places or [f"Row {at} of the keys" for at in range(len(rows))], taken), types
 
 
 def haloes_of(given: Sequence[Keys]) -> list[dict[str, object]]:

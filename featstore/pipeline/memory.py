@@ -42,7 +42,7 @@ def add(
 
     if isinstance(arrays, np.ndarray) and arrays.ndim < 3:
         raise UsageError("`add` takes a list of images; for one image, pass [image].")
-    grid = recipes(**options)
+    grid = recipes(**options if "range" in options else {"scale": "none"} | options)
     arrays = [np.asarray(array) for array in arrays]
     given, types = frame_keys(_frame(keys, len(arrays)), taken_columns(grid))
     given = given or [{}] * len(arrays)

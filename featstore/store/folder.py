@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from featstore.errors import FeatstoreError
 from featstore.files import atomic_path, is_vacant
+from featstore.store.keys import Keys, user_types, widen
 from featstore.store.schema import Columns
 
 FORMAT = 1
@@ -55,9 +56,16 @@ class Folder:
                 f"{self.path / HEADER} is damaged; restore it from a backup, or see docs/store.md."
             ) from None
 
-    def set_user_columns(self, columns: Columns) -> None:
-        """Record the user's columns. Call it while holding the lock."""
-        self._write_header(columns)
+    def declare(self, keys: Iterable[Keys], types: Columns) -> None:
+        """Add or widen the user's columns, under the lock, before rows with these keys are committed.
+
+        Columns that `types` does not name are typed by their text.
+        """
+        known = columns = self.user_columns()
+        for suggested in dict.fromkeys(tuple(user_types(row).items()) for row in keys):
+            columns = widen(columns, dict(suggested) | types)
+        if columns != known:
+            self._write_header(columns)
 
     def _write_header(self, columns: Columns) -> None:
         with atomic_path(self.path / HEADER) as partial:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from featstore.features.catalogue import GROUPS, N_FEATURES
 from featstore.store.database import Database
-from featstore.store.keys import apply_keys, user_types, widen
+from featstore.store.keys import apply_keys
 from featstore.store.layout import merge_small_files, read_rows, write_rows
 from featstore.store.row import Row, as_stored, canonical, decode_pixels
 from featstore.store.schema import KEY_COLUMNS, TABLES, Columns, arrow_schema
@@ -105,7 +105,7 @@ class Writer:
                 incoming.append((row, _record(row, earlier[0] if earlier else None)))
                 outgoing += earlier
         self._assign_ids([record for _, record in incoming if record.get("id") is None])
-        self._record_types([row for row, _ in incoming])
+        self._folder.declare((row.keys for row, _ in incoming), self._types)
 
         images = self._snapshot.table("images")
         added = write_rows(images, self._to_arrow(incoming)) if incoming else []
@@ -140,13 +140,6 @@ class Writer:
                 else:
                     taken.add(record["id"])
             records = clashing
-
-    def _record_types(self, rows: list[Row]) -> None:
-        known = columns = self._folder.user_columns()
-        for keys in {tuple(user_types(row.keys).items()) for row in rows}:
-            columns = widen(columns, dict(keys) | self._types)
-        if columns != known:
-            self._folder.set_user_columns(columns)
 
     def _to_arrow(self, incoming: list[tuple[Row, Record]]) -> pa.Table:
         schema = arrow_schema(TABLES["images"])

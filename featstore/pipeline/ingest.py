@@ -1,0 +1,139 @@
+"""Ingesting image files: find them, do what is missing, and commit as it goes."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from featstore import workers
+from featstore.features.extraction import ensure_compiled
+from featstore.images.inputs import find_inputs
+from featstore.images.reading import Reading
+from featstore.images.recipe import recipes
+from featstore.pipeline.file_job import Job, Outcome, do_job
+from featstore.pipeline.keys import haloes_of, note_haloes, store_keys
+from featstore.pipeline.planning import Vanished, plan
+from featstore.pipeline.rows import taken_columns
+from featstore.progress import progress, say
+from featstore.store.database import Database
+from featstore.store.writer import Tally, Writer
+
+Source = str | os.PathLike[str]
+
+
+@dataclass
+class Ingested:
+    """What `ingest` did: counts of rows, and the `source` and `reason` of each file that failed."""
+
+    rows: Tally
+    failures: pl.DataFrame
+
+    def __str__(self) -> str:
+        return f"Images: {self.rows}." + (
+            f" Files that failed: {len(self.failures):,}." if len(self.failures) else ""
+        )
+
+
+class Ingestion:
+    """The files to ingest and what to do with them, checked before any store is touched."""
+
+    def __init__(
+        self,
+        *sources: Source | Iterable[Source],
+        pattern: str | None = None,
+        manifest: Source | None = None,
+        set: Mapping[str, Any] | None = None,
+        mask: Source | None = None,
+        page: Any = None,
+        channel: Any = None,
+        hdu: Any = None,
+        **preparation: Any,
+    ) -> None:
+        self._grid = recipes(**preparation)
+        self._reading = Reading(page, channel, hdu)
+        paths = [
+            Path(path)
+            for source in sources
+            for path in ([source] if isinstance(source, str | os.PathLike) else source)
+        ]
+        inputs, failures = find_inputs(
+            paths, pattern=pattern, manifest=manifest and Path(manifest), set=set, mask=mask and Path(mask)
+        )
+        chosen = {
+            "page": page,
+            "channel": channel,
+            "hdu": hdu,
+            "object": any(each.mask for each in inputs) or None,
+        }
+        taken = taken_columns(self._grid) | {"source"} | {name for name in chosen if chosen[name] is not None}
+        keys = store_keys([each.keys for each in inputs], [each.path for each in inputs], taken)
+        self._inputs = [replace(each, keys=dict(own)) for each, own in zip(inputs, keys, strict=True)]
+        self._haloes = haloes_of(keys)
+        self._unlisted = dict(failures)
+
+    def run(self, db: Database, jobs: int | None = None, scheduler: Any = None) -> Ingested:
+        failures = dict(self._unlisted)
+        done: list[str] = []
+        try:
+            with Writer(db) as writer, progress("Ingesting", len(self._inputs), "files") as advance:
+                note_haloes(db, self._haloes)
+                for source, failure in self._work(db, writer, advance, jobs, scheduler):
+                    if failure is None:
+                        done.append(source)
+                    else:
+                        failures[source] = failure
+        finally:
+            failed = _record_failures(db, failures, done)
+        return Ingested(writer.tally, failed)
+
+    def _work(
+        self, db: Database, writer: Writer, advance: Callable[[int], None], jobs: int | None, scheduler: Any
+    ) -> Iterator[tuple[str, str | None]]:
+        """Yield each file that was read, with the reason if it failed."""
+        vanished = Vanished()
+        notes: set[str] = set()
+
+        def needed() -> Iterator[Job]:
+            compiled = False
+            for job in plan(db, self._inputs, self._reading, self._grid, vanished):
+                writer.tally.unchanged += job.up_to_date
+                if job.requests:
+                    if not compiled:
+                        ensure_compiled()
+                        compiled = True
+                    yield job
+                else:
+                    advance(1)
+
+        with closing(workers.run(do_job, needed(), jobs, scheduler, _crashed)) as outcomes:
+            for job, outcome in outcomes:
+                for row in outcome.rows:
+                    row.moved_from = vanished.claim(row.facts) if job.is_new else None
+                if outcome.failure is None:
+                    writer.add(outcome.rows, job.outdated)
+                for note in outcome.notes - notes:
+                    notes.add(note)
+                    say(note)
+                advance(1)
+                yield str(job.path), outcome.failure
+
+
+def _crashed(job: Job) -> Outcome:
+    return Outcome(failure=f"The file was given up: {workers.CRASHED}.")
+
+
+def _record_failures(db: Database, failures: dict[str, str], done: list[str]) -> pl.DataFrame:
+    """List the failures in the store, and strike off the files that have now been read or are gone."""
+    rows = [[os.fsencode(text).decode(errors="replace") for text in row] for row in sorted(failures.items())]
+    failed = pl.DataFrame(rows, {"source": pl.String, "reason": pl.String}, orient="row")
+    with db.snapshot() as snapshot:
+        listed = snapshot.sql("select source from failures")["source"]
+    read = frozenset(done)
+    mended = [source for source in listed if source in read or not Path(source).exists()]
+    if rows or mended:
+        db.put("failures", failed, drop=pl.DataFrame({"source": mended}, {"source": pl.String}))
+    return failed
