@@ -1,0 +1,181 @@
+"""Training and testing on splits of one selection, whose features are read once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from featstore.analysis.selection import Selection
+from featstore.analysis.settings import Settings
+from featstore.analysis.splits import Split, balanced
+from featstore.classifiers import methods
+from featstore.classifiers.fisher import Weighting, weigh
+from featstore.classifiers.moments import moments_by, pool
+from featstore.classifiers.wnd import NeighbourModel, Rows, class_scores, class_similarities
+from featstore.progress import progress
+
+
+class Scored(NamedTuple):
+    """Test images and their similarities, for one or several numbers of features."""
+
+    rows: np.ndarray  # the position of each image's first row
+    fold: np.ndarray  # which of the splits tested it
+    similarities: np.ndarray  # (n_tops, n_images, n_classes)
+    totals: np.ndarray  # (n_tops, n_images): the sum of the class scores before they were normalised
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """Shape (n_tops, n_images). Ties go to the first class."""
+        return self.similarities.argmax(axis=-1)
+
+
+def run_means(values: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of equal `keys` starts, and the mean of `values` along their first axis over it."""
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    if len(starts) == len(keys):
+        return starts, values
+    sizes = np.diff(starts, append=len(keys)).reshape(-1, *[1] * (values.ndim - 1))
+    return starts, np.add.reduceat(values / sizes.astype(values.dtype), starts)
+
+
+def method_rows(
+    method: str, selection: Selection, matrix: np.ndarray, index: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What a method is given of the rows `index`: a position for each of its rows, and their features.
+
+    WND and WNN take every row as it is. The others take the mean over the rotations of each image or tile.
+    """
+    if method in methods.NEIGHBOUR_METHODS:
+        return index, matrix[index]
+    tiles = selection.rows.select(pl.struct("image", "tile", "channel").rle_id()).to_series().to_numpy()
+    starts, means = run_means(matrix[index], tiles[index].astype(np.int64))
+    return index[starts], means
+
+
+class Experiment:
+    """A selection with its features in memory.
+
+    Parameters
+    ----------
+    matrix
+        `selection.matrix(snap)`.
+    classes
+        Other classes for the rows than the selection's own, such as shuffled ones.
+    """
+
+    def __init__(
+        self, selection: Selection, matrix: np.ndarray, settings: Settings, classes: np.ndarray | None = None
+    ) -> None:
+        self.selection, self.matrix, self.settings = selection, matrix, settings
+        self.classes = selection["class"] if classes is None else classes
+        self._fisher: dict[bytes, Weighting] = {}
+        self._models: dict[bytes, methods.Model] = {}
+
+    def with_method(self, method: str) -> "Experiment":
+        """The same experiment by another method, sharing the Fisher scores."""
+        other = Experiment(self.selection, self.matrix, replace(self.settings, method=method), self.classes)
+        other._fisher = self._fisher
+        return other
+
+    def training(self, split: Split) -> np.ndarray:
+        """The rows of a split that are trained on."""
+        return balanced(self.selection, split).train if self.settings.balance else split.train
+
+    def fisher(self, splits: Sequence[Split]) -> list[Weighting]:
+        """The Fisher scores of each split. Splits given together share one pass over the rows."""
+        new = {
+            key: self.training(split)
+            for split in splits
+            if (key := split.train.tobytes()) not in self._fisher
+        }
+        if new:
+            # A cell holds the rows that have one class and are trained on by the same splits.
+            member = np.zeros((len(self.classes), len(new)), bool)
+            for column, rows in enumerate(new.values()):
+                member[rows, column] = True
+            cells = pl.DataFrame(member).select(pl.struct(pl.lit(self.classes), pl.all()).rank("dense"))
+            _, examples, cell = np.unique(
+                cells.to_series().to_numpy(), return_index=True, return_inverse=True
+            )
+            moments = moments_by(self.matrix, np.where(member.any(axis=1), cell, -1))
+            for key, used in zip(new, member[examples].T, strict=True):
+                classes = np.where(used, self.classes[examples], -1)
+                parts = [np.flatnonzero(classes == name) for name in np.unique(classes[used])]
+                self._fisher[key] = weigh([pool([moments[int(cell)] for cell in part]) for part in parts])
+        return [self._fisher[split.train.tobytes()] for split in splits]
+
+    def weighting(self, split: Split, top: int) -> Weighting:
+        """The `top` best features of a split, best first, as changed by any weights in the settings."""
+        (scores,) = self.fisher([split])
+        best = scores.best(top)
+        if self.settings.weights is None:
+            return best
+        given = np.tile(
+            np.array(self.settings.weights)[self.selection.features], len(self.selection.channels)
+        )
+        own = np.zeros_like(given)
+        own[best.features] = best.weights
+        weights = {"replace": given, "add": own + given, "subtract": own - given}[self.settings.weights_mode]
+        return scores._replace(weights=weights.clip(0)).best(max(1, int((weights > 0).sum())))
+
+    def score(self, splits: Sequence[Split], tops: Sequence[int]) -> Scored:
+        """Train and test on each split, keeping each of an increasing list of numbers of features."""
+        if self.settings.method in methods.NEIGHBOUR_METHODS:
+            self.fisher(splits)
+            parts = [self._neighbours(split, tops) for split in splits]
+        else:
+            parts = []
+            with progress(f"Training {self.settings.method}", len(splits), "splits") as advance:
+                for split in splits:
+                    parts.append(self._learners(split, tops))
+                    advance(1)
+        images = []
+        for fold, (split, (rows, scores)) in enumerate(zip(splits, parts, strict=True)):
+            present = np.unique(self.classes[split.train])
+            values = np.zeros((len(rows), len(tops), len(self.selection.classes) + 1))
+            values[..., present] = class_similarities(scores).swapaxes(0, 1)
+            values[..., -1] = scores.sum(axis=-1).T
+            starts, means = run_means(values, self.selection["image"][rows])
+            images.append((rows[starts], np.full(len(starts), fold), means))
+        rows, folds, values = map(np.concatenate, zip(*images, strict=True))
+        order = np.argsort(rows)
+        values = values[order].swapaxes(0, 1)
+        return Scored(rows[order], folds[order], values[..., :-1], values[..., -1])
+
+    def model(self, split: Split, top: int) -> methods.Model:
+        """The classifier trained on a split. The last one is kept, since training can take minutes."""
+        key = split.train.tobytes() + str(top).encode()
+        if key not in self._models:
+            method = self.settings.method
+            rows, matrix = method_rows(method, self.selection, self.matrix, self.training(split))
+            classes = np.unique(self.classes[rows], return_inverse=True)[1]
+            model: methods.Model
+            if method in methods.NEIGHBOUR_METHODS:
+                best = self.weighting(split, top)
+                model = NeighbourModel(method, *best, matrix.take(best.features, axis=1), classes)
+            else:
+                limit = None if top == self.matrix.shape[1] else top
+                groups = self.selection["group"][rows]
+                model = methods.fit(
+                    method, matrix, classes, groups=groups, top=limit, seed=self.settings.seed
+                )
+            self._models = {key: model}
+        return self._models[key]
+
+    def _neighbours(self, split: Split, tops: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        train, origins = self.training(split), self.selection["origin"]
+        return split.test, class_scores(
+            self.settings.method,
+            self.weighting(split, tops[-1]),
+            Rows(self.matrix, train, origins),
+            np.unique(self.classes[train], return_inverse=True)[1],
+            Rows(self.matrix, split.test, origins),
+            tops if self.settings.weights is None else None,
+        )
+
+    def _learners(self, split: Split, tops: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        rows, matrix = method_rows(self.settings.method, self.selection, self.matrix, split.test)
+        models = (self.model(split, top) for top in tops)
+        return rows, np.array([model.similarities(matrix[:, model.features]) for model in models])
