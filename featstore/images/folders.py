@@ -31,6 +31,11 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(IMAGE_ENDINGS + FOREIGN_ENDINGS)
 
 
+def printable(path: str | os.PathLike[str]) -> str:
+    """A path as text that can be stored and shown, even if its name is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def search(folder: str, wanted: Callable[[str], bool], listing: Listing, above: tuple[str, ...] = ()) -> None:
     """Add the files in and below a folder to `listing`, in order of name. Links are followed."""
     real = os.path.realpath(folder)

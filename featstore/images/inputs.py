@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from featstore.errors import FeatstoreError, UsageError
-from featstore.images.folders import Listing, is_image_name, search
+from featstore.images.folders import Listing, is_image_name, printable, search
 from featstore.images.manifests import Entry, read_manifest
 from featstore.images.naming import mask_finder, pattern_matcher
 from featstore.progress import say
@@ -79,7 +79,7 @@ def find_inputs(
         raise FeatstoreError(f"There are no image files in {manifest or ', '.join(map(str, named))}.")
     entries = [entry._replace(keys=entry.keys | fixed) for entry in entries]
     inputs = _distinct(entries, manifest, failures)
-    return inputs, [(os.fsencode(path).decode(errors="backslashreplace"), why) for path, why in failures]
+    return inputs, [(printable(path), why) for path, why in failures]
 
 
 def _search(sources: Sequence[str | Path], failures: Failures) -> list[Entry]:

@@ -37,11 +37,11 @@ def read_manifest(manifest: Path) -> list[Entry]:
         if name is None:
             raise FeatstoreError(f"{manifest}, line {line}, has no path.")
         mask = keys.pop("mask") if masks else None
-        entries.append(Entry(_locate(name, [folder]), keys, line, mask and _locate(mask, [folder])))
+        entries.append(Entry(locate(name, [folder]), keys, line, mask and locate(mask, [folder])))
     return entries
 
 
-def _locate(name: str, folders: list[str]) -> str:
+def locate(name: str, folders: list[str]) -> str:
     """The file that a name means. Backslashes separate folders, unless a file really has them."""
     spellings = dict.fromkeys([name.replace("\\", "/"), name, os.path.expanduser(name)])
     paths = [os.path.join(folder, spelling) for folder in folders for spelling in spellings]
@@ -85,4 +85,4 @@ def _file_of_files(manifest: Path, folder: str) -> Iterator[Entry]:
                 "and give --tiles and the like on the command line."
             )
         label = cells[1] if len(cells) > 1 else None
-        yield Entry(_locate(cells[0], [os.getcwd(), folder]), {"label": label}, line)
+        yield Entry(locate(cells[0], [os.getcwd(), folder]), {"label": label}, line)

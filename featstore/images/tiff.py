@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -18,6 +19,8 @@ NOTES = {
     PHOTOMETRIC.PALETTE: "TIFF files with a palette are read as stored: the numbers, not their colours.",
 }
 PHOTOMETRIC_TAG = 262
+# Floating-point pixels that featstore prepared need no scaling. Their description gives their nominal depth.
+PREPARED = "featstore bit_depth="
 
 
 @contextmanager
@@ -32,6 +35,12 @@ def open_tiff(file: BinaryIO) -> Iterator[list[Stack]]:
         else:
             frames = []
         yield [Stack(frames or _page_frames(pages))]
+
+
+def write_tiff(path: Path, pixels: np.ndarray, bit_depth: int) -> None:
+    """Write a plain TIFF file that `open_tiff` reads back with the same pixels and nominal depth."""
+    description = f"{PREPARED}{bit_depth}"
+    tifffile.imwrite(path, pixels, photometric="minisblack", description=description, metadata=None)
 
 
 @contextmanager
@@ -98,7 +107,6 @@ def _series_frames(tiff: Any, n_pages: int) -> list[Frame]:
 def _frame(page: Any, n_pages: int, load: Any) -> Frame:
     decodes_to_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
     opacity = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
-    integers = page.dtype is not None and page.dtype.kind in "biu" and isinstance(page.bitspersample, int)
     return Frame(
         page.imagelength,
         page.imagewidth,
@@ -106,9 +114,16 @@ def _frame(page: Any, n_pages: int, load: Any) -> Frame:
         load,
         colour=n_pages == 1 and (page.photometric == PHOTOMETRIC.RGB or decodes_to_rgb),
         alpha=n_pages == 1 and len(page.extrasamples) == 1 and page.extrasamples[0] in opacity,
-        bits=page.bitspersample if integers else None,
+        bits=_bits(page),
         note=NOTES.get(page.photometric) if PHOTOMETRIC_TAG in page.tags else None,
     )
+
+
+def _bits(page: Any) -> int | None:
+    if page.description.startswith(PREPARED):
+        return int(page.description.removeprefix(PREPARED))
+    integers = page.dtype is not None and page.dtype.kind in "biu" and isinstance(page.bitspersample, int)
+    return page.bitspersample if integers else None
 
 
 def _load(pages: Sequence[Any], depth: int = 0) -> np.ndarray:
