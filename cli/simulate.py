@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-
-from featstore.cli.options import JobsOption, SchedulerOption, split_list
+from featstore.cli.options import JobsOption, SchedulerOption
 
 app = typer.Typer()
 
@@ -46,8 +45,8 @@ def simulate(
     outputs = simulate(
         folder,
         preset,
-        models=None if models is None else split_list(models, str, "--models"),
-        redshifts=None if redshifts is None else split_list(redshifts, float, "--redshifts"),
+        models=models,
+        redshifts=redshifts,
         seed=seed,
         jobs=jobs,
         scheduler=scheduler,

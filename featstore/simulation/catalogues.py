@@ -12,7 +12,7 @@ import polars as pl
 from featstore.files import atomic_path
 from featstore.haloes.matching import UNMATCHED, Members, match_members
 from featstore.simulation.gravity import MODELS
-from featstore.simulation.layout import Output
+from featstore.simulation.layout import Output, read_arrays
 from featstore.simulation.presets import STUDY_REDSHIFTS
 
 REFERENCE = "lcdm"
@@ -34,8 +34,8 @@ def save_haloes(output: Output, table: pl.DataFrame, members: Members) -> None:
 
 def load_haloes(output: Output) -> tuple[pl.DataFrame, Members]:
     """The haloes of an output, and the IDs of their particles."""
-    with np.load(output.members) as saved:
-        return pl.from_numpy(saved["table"]), Members(saved["ids"], saved["offsets"])
+    table, ids, offsets = read_arrays(output.members, "table", "ids", "offsets")
+    return pl.from_numpy(table), Members(ids, offsets)
 
 
 class Catalogues:
@@ -65,7 +65,9 @@ class Catalogues:
             counterparts = first + np.arange(len(members))
             pending = np.arange(len(members))
             for reference in self._references(output):
-                matches = match_members(Members.of([members[i] for i in pending]), load_haloes(reference)[1])
+                matches = match_members(
+                    Members.of([members[i] for i in pending.tolist()]), load_haloes(reference)[1]
+                )
                 found = matches != UNMATCHED
                 counterparts[pending[found]] = self._counterparts(reference)[matches[found]]
                 pending = pending[~found]

@@ -6,10 +6,11 @@ import h5py
 import numpy as np
 
 from featstore.files import atomic_path
+from featstore.haloes.units import GADGET_MASS
 from featstore.simulation.cosmology import HUBBLE, OMEGA_B, OMEGA_LAMBDA, OMEGA_M
 
+# The IAU's values, not Gadget's rounded ones, so that a reader that works in cgs gets back what we wrote
 MPC_IN_CM = 3.0856775814913673e24
-MASS_UNIT = 1e10  # Msun/h
 SOLAR_MASS_IN_G = 1.98841e33
 KM_IN_CM = 1e5
 DARK_MATTER = np.array([0, 1, 0, 0, 0, 0])  # of Gadget's six particle types
@@ -27,14 +28,14 @@ def write_snapshot(path: Path, positions: np.ndarray, box: float, mass: float, r
     }
     units = {
         "UnitLength_in_cm": MPC_IN_CM,
-        "UnitMass_in_g": MASS_UNIT * SOLAR_MASS_IN_G,
+        "UnitMass_in_g": GADGET_MASS * SOLAR_MASS_IN_G,
         "UnitVelocity_in_cm_per_s": KM_IN_CM,
     }
     header = {
         "NumPart_ThisFile": counts,
         "NumPart_Total": counts,
         "NumPart_Total_HighWord": np.zeros_like(counts),
-        "MassTable": DARK_MATTER * mass / MASS_UNIT,
+        "MassTable": DARK_MATTER * mass / GADGET_MASS,
         "NumFilesPerSnapshot": 1,
         "Time": 1 / (1 + redshift),
         "Redshift": redshift,

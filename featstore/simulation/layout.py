@@ -10,8 +10,11 @@
 """
 
 import json
+import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
+
+import numpy as np
 
 from featstore.errors import FeatstoreError
 from featstore.files import atomic_path
@@ -93,6 +96,15 @@ def runs(folder: str | Path) -> list[Output]:
     folder = Path(folder)
     outputs = [Output.at(folder, model, z) for model in ALL_MODELS for z in _redshifts(folder / model)]
     return [output for output in outputs if output.snapshot.is_file() and output.catalogue.is_file()]
+
+
+def read_arrays(path: Path, *names: str) -> list[np.ndarray]:
+    """Some arrays of a checkpoint or a members file."""
+    try:
+        with path.open("rb") as file, np.load(file) as saved:
+            return [saved[name] for name in names]
+    except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+        raise FeatstoreError(f"{path} is damaged; delete it, and simulate will make it again.") from None
 
 
 def _redshifts(folder: Path) -> list[float]:

@@ -39,7 +39,7 @@ def _node_offsets(nodes: int) -> np.ndarray:
 
 
 @helper
-def _locate(coordinate: float, offsets: np.ndarray, axis: int) -> tuple[tuple, float]:
+def _locate(coordinate: float, offsets: np.ndarray, axis: int) -> tuple:
     """The offsets of the six nodes around a coordinate in cells, and how far it lies beyond the third."""
     cell = np.uint32(coordinate)
     nodes = (

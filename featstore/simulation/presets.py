@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from featstore.errors import UsageError
 from featstore.simulation.gravity import MODELS
 
 FIDUCIAL_MODELS = ("lcdm", "f5", "symmB", "dgp56")
@@ -23,6 +24,12 @@ class Preset:
     haloes: int = 200
     cube: float = 10.0  # Mpc/h
     pixels: int = 256
+
+    def __post_init__(self) -> None:
+        if not (self.box > 0 and self.particles >= 4 and self.particles % 2 == 0 and self.steps >= 3):
+            raise UsageError(
+                "A preset needs a positive box, an even number of particles from 4 up, and at least 3 steps."
+            )
 
     @property
     def nodes(self) -> int:

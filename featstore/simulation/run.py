@@ -56,8 +56,8 @@ class Run:
             return range(0)
         if not self.checkpoint.exists():
             return range(due[-1])
-        with np.load(self.checkpoint) as saved:
-            return range(int(saved["step"]) if saved["step"] <= due[0] else 0, due[-1])
+        step = int(layout.read_arrays(self.checkpoint, "step")[0])
+        return range(step if step <= due[0] else 0, due[-1])
 
 
 def complete(run: Run) -> None:
@@ -99,5 +99,5 @@ def _save(path: Path, state: stepping.State) -> None:
 
 
 def _restore(path: Path) -> stepping.State:
-    with np.load(path) as saved:
-        return stepping.State(saved["positions"], saved["momenta"], int(saved["step"]))
+    positions, momenta, step = layout.read_arrays(path, "positions", "momenta", "step")
+    return stepping.State(positions, momenta, int(step))

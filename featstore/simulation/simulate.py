@@ -15,6 +15,7 @@ from featstore.files import PARTIAL, claim_folder
 from featstore.progress import progress, say
 from featstore.simulation import layout, resources
 from featstore.simulation.catalogues import REDSHIFT_DECIMALS, REFERENCE, Catalogues, reference_redshifts
+from featstore.simulation.cluster import complete_on_worker
 from featstore.simulation.cosmology import A_START
 from featstore.simulation.layout import Output
 from featstore.simulation.presets import ALL_MODELS, PRESETS, Preset
@@ -28,7 +29,7 @@ def simulate(
     preset: str | Preset | None = None,
     *,
     models: str | Iterable[str] | None = None,
-    redshifts: float | Iterable[float] | None = None,
+    redshifts: str | float | Iterable[float] | None = None,
     seed: int | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
@@ -68,7 +69,7 @@ def simulate(
     if jobs is not None and jobs < 1:
         raise UsageError(f"jobs must be at least 1, not {jobs}.")
     settings = layout.Settings.of(preset, seed)
-    if earlier:
+    if earlier:  # other settings are the first thing to hear of, before memory and disk
         layout.fix_settings(folder, settings)
 
     outputs = [Output.at(folder, model, z) for model in models for z in redshifts]
@@ -79,7 +80,7 @@ def simulate(
         catalogues = Catalogues(folder)
         catalogues.write_ready(outputs)
         with _progress(runs):
-            for run, _ in workers.run(_complete_if_it_fits if scheduler else complete, runs, jobs, scheduler):
+            for run, _ in workers.run(complete_on_worker if scheduler else complete, runs, jobs, scheduler):
                 catalogues.write_ready(outputs)
                 say(f"Finished {run.model}.")
     return outputs
@@ -104,19 +105,29 @@ def _chosen_seed(seed: int | None, earlier: layout.Settings | None) -> int:
 
 def _chosen_models(names: str | Iterable[str]) -> list[str]:
     known = {model.lower(): model for model in ALL_MODELS}
-    names = [names] if isinstance(names, str) else list(names)
+    names = [str(name).strip() for name in _items(names)]
     for name in names or [""]:
-        if name.strip().lower() not in known:
+        if name.lower() not in known:
             raise UsageError(f"There is no model {name!r}; choose from {', '.join(ALL_MODELS)}.")
-    return list(dict.fromkeys(known[name.strip().lower()] for name in names))
+    return list(dict.fromkeys(known[name.lower()] for name in names))
 
 
-def _chosen_redshifts(values: float | Iterable[float]) -> list[float]:
-    redshifts = [float(z) for z in values] if isinstance(values, Iterable) else [float(values)]
+def _chosen_redshifts(values: str | float | Iterable[float]) -> list[float]:
     highest = 1 / A_START - 1
-    if not redshifts or not all(0 <= z <= highest for z in redshifts):
-        raise UsageError(f"Give redshifts from 0 to {highest:g}, where the runs start.")
-    return sorted({abs(round(z, REDSHIFT_DECIMALS)) for z in redshifts})
+    with suppress(TypeError, ValueError):
+        redshifts = [float(z) for z in _items(values)]
+        if redshifts and all(0 <= z <= highest for z in redshifts):
+            return sorted({abs(round(z, REDSHIFT_DECIMALS)) for z in redshifts})
+    raise UsageError(
+        f"Redshifts must be numbers from 0 to {highest:g}, where the runs start, not {values!r}."
+    )
+
+
+def _items(values: Any) -> list:
+    """The items of a list, of comma-separated text, or of a single value."""
+    if isinstance(values, str):
+        return values.split(",")
+    return list(values) if isinstance(values, Iterable) else [values]
 
 
 def _plan(folder: Path, preset: Preset, seed: int, models: list[str], redshifts: list[float]) -> list[Run]:
@@ -157,15 +168,9 @@ def _make_room(runs: list[Run], jobs: int | None, scheduler: Any) -> int:
     return jobs
 
 
-def _complete_if_it_fits(run: Run) -> None:
-    """Only a cluster's worker knows how much memory its machine has."""
-    resources.processes_that_fit(run.preset, [run.model], 1)
-    complete(run)
-
-
 @contextmanager
 def _exclusive(folder: Path) -> Iterator[None]:
-    """Hold a folder against other `simulate` commands, and clear away what a killed one was writing."""
+    """Hold a folder against other `simulate` commands, and clear away what killed processes were writing."""
     lock = FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)
@@ -174,12 +179,17 @@ def _exclusive(folder: Path) -> Iterator[None]:
             f"Another simulate command is at work in {folder}; let it finish first."
         ) from None
     try:
-        for model in ALL_MODELS:
-            for path in (folder / model).rglob(f"{PARTIAL}*"):
-                path.unlink()
+        _remove_partial_files(folder)
         yield
+        _remove_partial_files(folder)
     finally:
         lock.release()
+
+
+def _remove_partial_files(folder: Path) -> None:
+    for model in ALL_MODELS:
+        for path in (folder / model).rglob(f"{PARTIAL}*"):
+            path.unlink(missing_ok=True)
 
 
 @contextmanager
