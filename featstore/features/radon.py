@@ -1,0 +1,65 @@
+"""Radon Coefficients: histograms of the plane's projections at 0, 135, 45 and 90 degrees."""
+
+import math
+
+import numpy as np
+
+from featstore.features.histograms import tally
+from featstore.features.plane import Plane
+from featstore.features.simd import LANES, load, spread, store, total
+from featstore.jit import helper, kernel
+
+_COLUMNS, _RISING, _FALLING, _ROWS = range(4)  # lines of constant x, x + y, x - y and y
+
+
+def radon_coefficients(plane: Plane, out: np.ndarray) -> None:
+    """Three bins for each projection, over all its samples, including the empty ones at its ends."""
+    _radon(plane.values, out)
+
+
+@helper
+def _line_sums(values: np.ndarray) -> np.ndarray:
+    height, width = values.shape
+    sums = np.zeros((4, height + width + LANES))
+    for y in range(height):
+        row = spread(0.0)
+        for x in range(0, width, LANES):
+            value = load(values, y, x)
+            row += value
+            store(sums, _COLUMNS, x, load(sums, _COLUMNS, x) + value)
+            store(sums, _RISING, x + y, load(sums, _RISING, x + y) + value)
+            store(sums, _FALLING, x + height - 1 - y, load(sums, _FALLING, x + height - 1 - y) + value)
+        sums[_ROWS, y] = total(row)
+    return sums
+
+
+@helper
+def _deposit(projection: np.ndarray, place: float, mass: float) -> None:
+    below = math.floor(place)
+    sample = np.uintp(len(projection) // 2 + below)
+    projection[sample] += mass * (1 - (place - below))
+    projection[sample + np.uintp(1)] += mass * (place - below)
+
+
+@kernel("void(f8[:, :], f8[::1])")
+def _radon(values: np.ndarray, out: np.ndarray) -> None:
+    height, width = values.shape
+    x_centre, y_centre = (width - 1) // 2, (height - 1) // 2
+    right, top = width - 1 - x_centre, height - 1 - y_centre
+    reach = math.ceil(math.sqrt(right * right + top * top)) + 1
+    sums = _line_sums(values)
+    lengths = width, height + width - 1, height + width - 1, height
+    origins = x_centre, x_centre + top, x_centre + y_centre, top
+    for family in range(4):
+        projection = np.zeros(2 * reach + 1)
+        for line in range(lengths[family]):
+            # A pixel is four points a quarter of a pixel from its centre; each feeds its two nearest samples.
+            offset, mass = line - origins[family], sums[family, line]
+            if family == _COLUMNS or family == _ROWS:  # noqa: SIM109 (slow to compile)
+                _deposit(projection, offset - 0.25, mass / 2)
+                _deposit(projection, offset + 0.25, mass / 2)
+            else:
+                _deposit(projection, (offset - 0.5) * math.sqrt(0.5), mass / 4)
+                _deposit(projection, offset * math.sqrt(0.5), mass / 2)
+                _deposit(projection, (offset + 0.5) * math.sqrt(0.5), mass / 4)
+        tally(projection, out[3 * family : 3 * family + 3])

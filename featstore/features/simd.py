@@ -1,0 +1,338 @@
+"""Explicit vectors for numba kernels: a value that fills one SIMD register, and operations on it.
+
+Numba vectorises a loop only when it can prove that this is safe, and reorders a sum only under
+`fastmath`, which would break the formulas that must round as WND-CHARM's do. A kernel written with these
+functions is always vectorised, on any CPU, and rounds exactly as it is written::
+
+    sums = spread(0.0)
+    for x in range(0, width, LANES):
+        sums += where(load(plane, y, x) > 0, 1.0, 0.0)
+    positive = total(sums)
+
+The usual operators work lane by lane; a scalar operand takes the vector's type. Nothing checks bounds:
+the arrays of `workspace.padded` have margins for loads and stores that run past a row.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_AVX512 = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+_BITS = 512 if _AVX512 else 256
+LANES = _BITS // 64  # of float64 and int64
+LANES32 = _BITS // 32  # of float32 and int32
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+class Vector(types.Type):
+    """The numba type of `lanes` numbers, or of `lanes` truth values (a mask)."""
+
+    def __init__(self, dtype: Any, lanes: int | None = None) -> None:
+        self.dtype, self.lanes = dtype, lanes or _BITS // dtype.bitwidth
+        self.is_float = isinstance(dtype, types.Float)
+        super().__init__(f"Vector({dtype}, {self.lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Call an LLVM intrinsic that is overloaded on the type of its first vector argument."""
+    kind = next((value.type for value in arguments if isinstance(value.type, ir.VectorType)), result)
+    suffix = f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else kind.intrinsic_name
+    signature = ir.FunctionType(result, [value.type for value in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, arguments)
+
+
+def _pick(builder: Any, value: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(value, value, ir.VectorType(_I32, len(lanes))(list(lanes)))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    scalar = context.cast(builder, value, kind, vector.dtype)
+    first = builder.insert_element(context.get_value_type(vector)(ir.Undefined), scalar, _I32(0))
+    return _pick(builder, first, [0] * vector.lanes)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any, pointee: Any) -> Any:
+    array = context.make_array(kind)(context, builder, array)
+    start = cgutils.pointer_add(
+        builder, array.data, builder.mul(row, builder.extract_value(array.strides, 0))
+    )
+    return builder.bitcast(builder.gep(start, [column]), pointee.as_pointer())
+
+
+def _lanewise(function: Any, emit: Callable[..., Any], *, mask: bool = False, arity: int = 2) -> None:
+    """Give `function` a meaning on vectors. `emit(builder, is_float, *operands)` writes its instructions."""
+
+    def result(*operands: Any) -> Vector | None:
+        vectors = {operand for operand in operands if isinstance(operand, Vector)}
+        if len(vectors) != 1:
+            return None
+        return Vector(types.boolean, vectors.pop().lanes) if mask else vectors.pop()
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = next(kind for kind in signature.args if isinstance(kind, Vector))
+        pairs = zip(values, signature.args, strict=True)
+        return emit(
+            builder, vector.is_float, *(_as_vector(context, builder, *pair, vector) for pair in pairs)
+        )
+
+    typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b)}  # numba reads their signatures
+    type_callable(function)(lambda context: typers[arity])
+    mixed = [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)]
+    for kinds in mixed if arity == 2 else [(Vector,)]:
+        lower_builtin(function, *kinds)(lower)
+
+
+def _instruction(for_floats: str, for_integers: str) -> Callable[..., Any]:
+    return lambda builder, is_float, *values: getattr(builder, for_floats if is_float else for_integers)(
+        *values
+    )
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, is_float, a, b: (builder.fcmp_ordered if is_float else builder.icmp_signed)(
+        sign, a, b
+    )
+
+
+def _choice(sign: str) -> Callable[..., Any]:
+    return lambda builder, is_float, a, b: builder.select(_comparison(sign)(builder, is_float, a, b), a, b)
+
+
+for _name, _instructions in {
+    "add": ("fadd", "add"),
+    "sub": ("fsub", "sub"),
+    "mul": ("fmul", "mul"),
+    "truediv": ("fdiv", ""),
+    "and": ("", "and_"),
+    "or": ("", "or_"),
+    "lshift": ("", "shl"),
+    "rshift": ("", "ashr"),
+}.items():
+    _lanewise(getattr(operator, f"__{_name}__"), _instruction(*_instructions))
+    _lanewise(getattr(operator, f"__i{_name}__"), _instruction(*_instructions))
+for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
+    _lanewise(getattr(operator, _name), _comparison(_sign), mask=True)
+_lanewise(operator.neg, _instruction("fneg", "neg"), arity=1)
+_lanewise(abs, lambda builder, _, a: _call(builder, "fabs", a.type, a), arity=1)
+_lanewise(max, _choice(">"))  # max(NaN, b) and min(NaN, b) are b
+_lanewise(min, _choice("<"))
+
+
+def _load(array: Any, vector: Vector, step: int = 1) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        span = context.get_value_type(Vector(vector.dtype, step * vector.lanes))
+        value = builder.load(_address(context, builder, array, *values, span), align=1)
+        return value if step == 1 else _pick(builder, value, range(0, span.count, step))
+
+    return vector(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """`array[row, column:]`, as far as fills a register. Negative indices reach the margins."""
+    return _load(array, Vector(array.dtype))
+
+
+@intrinsic
+def load_alternate(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """`array[row, column::2]`, as far as fills a register."""
+    return _load(array, Vector(array.dtype), step=2)
+
+
+@intrinsic
+def load_four(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """`array[row, column : column + 4]`."""
+    return _load(array, Vector(array.dtype, 4))
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
+    """Write a vector, or one number, to `array[row, column:]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[3], _address(context, builder, array, *values[:3], values[3].type), align=1)
+
+    matches = getattr(vector, "dtype", vector) == array.dtype
+    return (types.void(array, types.intp, types.intp, vector), emit) if matches else None
+
+
+@intrinsic
+def peek(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """`array[row, column]`, where negative indices reach the margins."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values, context.get_value_type(array.dtype)))
+
+    return array.dtype(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def append(_: Any, array: Any, row: Any, length: Any, vector: Any, mask: Any) -> Any:
+    """Write the chosen lanes to `array[row, length:]` and return the new length. Spoils one vector more."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array_value, row, end, value, chosen = values
+        if _AVX512 and vector.lanes * vector.dtype.bitwidth >= 256:
+            packed = _call(builder, "x86.avx512.mask.compress", value.type, value, value, chosen)
+            builder.store(
+                packed, _address(context, builder, array, array_value, row, end, value.type), align=1
+            )
+            return builder.add(end, _call(builder, "ctpop", _I64, _mask_bits(builder, chosen)))
+        bits = _mask_bits(builder, chosen)
+        for lane in range(vector.lanes):
+            place = _address(context, builder, array, array_value, row, end, value.type.element)
+            builder.store(builder.extract_element(value, _I32(lane)), place)
+            end = builder.add(end, builder.and_(builder.lshr(bits, _I64(lane)), _I64(1)))
+        return end
+
+    return (
+        (types.intp(array, types.intp, types.intp, vector, mask), emit)
+        if vector.dtype == array.dtype
+        else None
+    )
+
+
+def _mask_bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _I64)
+
+
+@intrinsic
+def count(_: Any, mask: Any) -> Any:
+    """The number of true lanes."""
+    return types.intp(mask), lambda _, builder, __, values: _call(
+        builder, "ctpop", _I64, _mask_bits(builder, *values)
+    )
+
+
+@intrinsic
+def spread(_: Any, scalar: Any) -> Any:
+    """A register full of one number."""
+    vector = Vector(scalar)
+    return vector(scalar), lambda context, builder, _, values: _as_vector(
+        context, builder, *values, scalar, vector
+    )
+
+
+@intrinsic
+def positions(_: Any, like: Any) -> Any:
+    """0, 1, 2, ... in a vector of the same type as `like`."""
+    return like(like), lambda _, builder, __, values: values[0].type(list(range(like.lanes)))
+
+
+@intrinsic
+def first(_: Any, number: Any, like: Any) -> Any:
+    """A mask of the first `number` lanes of `like`: those that are still inside a row."""
+    integers = Vector(types.Integer.from_bitwidth(like.dtype.bitwidth), like.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        limit = _as_vector(context, builder, values[0], types.intp, integers)
+        return builder.icmp_signed("<", limit.type(list(range(like.lanes))), limit)
+
+    return Vector(types.boolean, like.lanes)(types.intp, like), emit
+
+
+@intrinsic
+def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """`numpy.where`. At least one of the alternatives is a vector."""
+    vector = chosen if isinstance(chosen, Vector) else otherwise
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return builder.select(*(_as_vector(context, builder, *pair, vector) for pair in pairs))
+
+    return vector(mask, chosen, otherwise), emit
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, in one instruction and with one rounding where the CPU can."""
+    vector = next(kind for kind in (a, b, c) if isinstance(kind, Vector))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = [
+            _as_vector(context, builder, *pair, vector) for pair in zip(values, signature.args, strict=True)
+        ]
+        return _call(builder, "fmuladd", operands[0].type, *operands)
+
+    return vector(a, b, c), emit
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    """The square root of each lane."""
+    return vector(vector), lambda _, builder, __, values: _call(builder, "sqrt", values[0].type, *values)
+
+
+@intrinsic
+def reverse(_: Any, vector: Any) -> Any:
+    """The lanes in the opposite order."""
+    return vector(vector), lambda _, builder, __, values: _pick(builder, *values, range(vector.lanes)[::-1])
+
+
+@intrinsic
+def convert(_: Any, vector: Any, dtype: Any) -> Any:
+    """`astype`, from a float to an integer or another float, or from an integer to a float."""
+    result = Vector(dtype.instance_type, vector.lanes)
+    if vector.is_float and result.is_float:
+        name = "fpext" if result.dtype.bitwidth > vector.dtype.bitwidth else "fptrunc"
+    else:
+        name = "fptosi" if vector.is_float else "sitofp"
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return (
+            values[0]
+            if result == vector
+            else getattr(builder, name)(values[0], context.get_value_type(result))
+        )
+
+    return result(vector, dtype), emit
+
+
+@intrinsic
+def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
+    """`view`: the same bits as another type of the same size."""
+    result = Vector(dtype.instance_type, vector.lanes)
+    return result(vector, dtype), lambda context, builder, _, values: builder.bitcast(
+        values[0], context.get_value_type(result)
+    )
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def reduce(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value = values[0]
+            while (half := value.type.count // 2) > 0:
+                halves = _pick(builder, value, range(half)), _pick(builder, value, range(half, 2 * half))
+                value = combine(builder, vector.is_float, *halves)
+            return builder.extract_element(value, _I32(0))
+
+        return vector.dtype(vector), emit
+
+    return intrinsic(reduce)
+
+
+total = _reduction(_instruction("fadd", "add"))
+largest = _reduction(_choice(">"))
+smallest = _reduction(_choice("<"))
+
+
+@intrinsic
+def width_of(_: Any, vector: Any) -> Any:
+    """The number of lanes, for kernels that are compiled for both float32 and float64."""
+    return types.intp(vector), lambda *_: _I64(vector.lanes)

@@ -1,0 +1,118 @@
+"""The Fourier, wavelet and edge transforms. Each writes to the scratch plane that its caller names."""
+
+import numpy as np
+import scipy.fft
+
+from featstore.features.simd import (
+    LANES,
+    first,
+    fma,
+    load,
+    load_alternate,
+    positions,
+    reverse,
+    spread,
+    sqrt,
+    store,
+    where,
+)
+from featstore.features.workspace import scratch
+from featstore.jit import kernel
+
+# The decomposition filters of Daubechies' Symlet 5.
+_LOW_PASS = (
+    0.027333068345077982,
+    0.029519490925774643,
+    -0.039134249302383094,
+    0.1993975339773936,
+    0.7234076904024206,
+    0.6339789634582119,
+    0.01660210576452232,
+    -0.17532808990845047,
+    -0.021101834024758855,
+    0.019538882735286728,
+)
+_HIGH_PASS = tuple((-1) ** (j + 1) * tap for j, tap in enumerate(reversed(_LOW_PASS)))
+_TAPS = len(_LOW_PASS)
+
+
+def fourier(values: np.ndarray, name: str) -> np.ndarray:
+    """The magnitude of the discrete Fourier transform, with the zero frequency at [0, 0]."""
+    out = scratch(name, *values.shape)
+    _magnitudes(np.ascontiguousarray(scipy.fft.rfft2(values)).view(np.float64), out)
+    return out
+
+
+def wavelet(values: np.ndarray, name: str) -> np.ndarray:
+    """One level of the Symlet-5 transform, with the approximation at the bottom right."""
+    height, width = ((side + _TAPS - 1) // 2 * 2 for side in values.shape)
+    out = scratch(name, height, width)
+    _decompose(values, scratch("bands", 2, width + 2 * LANES), out)
+    return out
+
+
+def edge(values: np.ndarray, name: str) -> np.ndarray:
+    """The largest difference between each pixel and its four neighbours."""
+    out = scratch(name, *values.shape)
+    _largest_steps(values, out)
+    return out
+
+
+@kernel("void(f8[:, ::1], f8[:, :])")
+def _magnitudes(half: np.ndarray, out: np.ndarray) -> None:
+    height, width = out.shape
+    known = width // 2 + 1
+    whole = (known - 1) // LANES * LANES  # `half` has no margins
+    for y in range(height):
+        for x in range(0, whole, LANES):
+            real, imaginary = load_alternate(half, y, 2 * x), load_alternate(half, y, 2 * x + 1)
+            store(out, y, x, sqrt(fma(real, real, imaginary * imaginary)))
+        for x in range(whole, known):
+            out[y, x] = np.sqrt(half[y, 2 * x] * half[y, 2 * x] + half[y, 2 * x + 1] * half[y, 2 * x + 1])
+    for y in range(height):
+        for x in range(known, width, LANES):
+            value = reverse(load(out, height - y if y else 0, width - x - LANES + 1))
+            store(out, y, x, where(first(width - x, value), value, 0.0))
+
+
+@kernel("void(f8[:, :], f8[:, :], f8[:, :])")
+def _decompose(values: np.ndarray, bands: np.ndarray, out: np.ndarray) -> None:
+    # The taps are added one by one, in order: the rounding error that a flat region leaves decides
+    # whether the Gini coefficient counts it.
+    height, width = values.shape
+    rows, columns = out.shape[0] // 2, out.shape[1] // 2
+    for y in range(rows):
+        for x in range(0, width, LANES):
+            low = high = spread(0.0)
+            for j in range(_TAPS):
+                value = load(values, min(max(2 * y + 1 - j, -1), height), x)
+                low += _LOW_PASS[j] * value
+                high += _HIGH_PASS[j] * value
+            store(bands, 0, x, high)
+            store(bands, 1, x, low)
+        # The top half takes the high pass along x, and the left half the high pass along y.
+        for half in range(2):
+            for x in range(0, columns, LANES):
+                low = high = spread(0.0)
+                for j in range(_TAPS):
+                    value = load_alternate(bands, half, 2 * x + 1 - j)
+                    low += _LOW_PASS[j] * value
+                    high += _HIGH_PASS[j] * value
+                store(out, y, half * columns + x, high)
+                store(out, rows + y, half * columns + x, low)
+
+
+@kernel("void(f8[:, :], f8[:, :])")
+def _largest_steps(values: np.ndarray, out: np.ndarray) -> None:
+    height, width = values.shape
+    for y in range(height):
+        for x in range(0, width, LANES):
+            centre = load(values, y, x)
+            column = positions(centre) + x
+            step = max(abs(centre - load(values, y, x - 1)), abs(centre - load(values, y, x + 1)))
+            step = where((column > 0) & (column < width - 1), step, 0.0)
+            if 0 < y < height - 1:
+                step = max(
+                    step, max(abs(centre - load(values, y - 1, x)), abs(centre - load(values, y + 1, x)))
+                )
+            store(out, y, x, step)
