@@ -4,8 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-
-import featstore
 from featstore.cli.options import Format, FormatOption, OutputOption, SeedOption, StorePath, WhereOption
 from featstore.cli.output import chosen_format, emit, to_json, write
 from featstore.cli.selecting import (
@@ -16,9 +14,12 @@ from featstore.cli.selecting import (
     FoldsOption,
     GroupOption,
     PoolOption,
+    ShufflesOption,
     TestOption,
     TrainOption,
 )
+
+import featstore
 from featstore.errors import UsageError
 from featstore.progress import say
 
@@ -64,12 +65,7 @@ def classify(
     held_out: Annotated[
         bool, typer.Option(help="Where the sides share haloes, also give the rate on unseen ones.")
     ] = True,
-    shuffles: Annotated[
-        int,
-        typer.Option(
-            min=0, metavar="N", help="Also give the rate with labels shuffled N times among counterparts."
-        ),
-    ] = 0,
+    shuffles: ShufflesOption = 0,
     save: Annotated[
         str | None, typer.Option(metavar="NAME", help="Keep the classifier for `predict`.")
     ] = None,
@@ -87,6 +83,10 @@ def classify(
     from featstore.analysis import classify as analysis
     from featstore.classifiers.weights_file import read_weights
 
+    if report:
+        from featstore.report import single
+
+        single.check_report_path(report)
     db = featstore.open(store)
     result = analysis.classify(
         db, by=by, where=where, train=train, test=test, top=top, fraction=fraction, method=method,
@@ -100,9 +100,7 @@ def classify(
     if write_weights:
         _write_weights(result, write_weights)
     if report:
-        from featstore.report.run import write_report
-
-        write_report(db, result, report)
+        single.write_report(db, result, report)
         say(f"Wrote {report}")
 
 

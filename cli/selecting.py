@@ -24,6 +24,9 @@ GroupOption = Annotated[
         metavar="COLUMN", help="Also keep rows with equal values, such as a patient's, in one fold."
     ),
 ]
+ShufflesOption = Annotated[
+    int, typer.Option(min=0, metavar="N", help="Also give the rate over N shuffles of counterparts' labels.")
+]
 PoolOption = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMNS", help="Mixing the values of these columns, such as redshift, is meant."),

@@ -1,19 +1,20 @@
 """Training and testing on splits of one selection, whose features are read once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from featstore.analysis.intervals import Rate, rate
 from featstore.analysis.selection import Selection
 from featstore.analysis.settings import Settings
 from featstore.analysis.splits import Split, balanced
 from featstore.classifiers import methods
+from featstore.classifiers.distances import Rows
 from featstore.classifiers.fisher import Weighting, weigh
 from featstore.classifiers.moments import moments_by, pool
-from featstore.classifiers.wnd import NeighbourModel, Rows, class_scores, class_similarities
+from featstore.classifiers.wnd import NeighbourModel, class_scores, class_similarities, quick_scores
 from featstore.progress import progress
 
 
@@ -21,14 +22,31 @@ class Scored(NamedTuple):
     """Test images and their similarities, for one or several numbers of features."""
 
     rows: np.ndarray  # the position of each image's first row
+    classes: np.ndarray  # the true ones; −1 if unknown
+    groups: np.ndarray
     fold: np.ndarray  # which of the splits tested it
     similarities: np.ndarray  # (n_tops, n_images, n_classes)
     totals: np.ndarray  # (n_tops, n_images): the sum of the class scores before they were normalised
+
+    @classmethod
+    def join(cls, parts: Sequence["Scored"]) -> "Scored":
+        fields = zip(*parts, strict=True)
+        return cls(*(np.concatenate(field, axis=int(field[0].ndim > 1)) for field in fields))
 
     @property
     def predicted(self) -> np.ndarray:
         """Shape (n_tops, n_images). Ties go to the first class."""
         return self.similarities.argmax(axis=-1)
+
+    def part(self, images: np.ndarray, step: int | None = None) -> "Scored":
+        """Some of the images, with all the numbers of features or only the `step`-th."""
+        steps = slice(None) if step is None else slice(step, step + 1)
+        return Scored(*(field[images] if field.ndim == 1 else field[steps, images] for field in self))
+
+    def rate(self) -> Rate | None:
+        """The success rate of the images of known class, with the first number of features."""
+        known = self.classes >= 0
+        return rate((self.predicted[0] == self.classes)[known], self.groups[known]) if known.any() else None
 
 
 def run_means(values: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,6 +67,13 @@ def method_rows(
     """
     if method in methods.NEIGHBOUR_METHODS:
         return index, matrix[index]
+    return rotation_means(selection, matrix, index)
+
+
+def rotation_means(
+    selection: Selection, matrix: np.ndarray, index: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of each image or tile among the rows `index`, and its mean features over rotations."""
     tiles = selection.rows.select(pl.struct("image", "tile", "channel").rle_id()).to_series().to_numpy()
     starts, means = run_means(matrix[index], tiles[index].astype(np.int64))
     return index[starts], means
@@ -73,9 +98,9 @@ class Experiment:
         self._fisher: dict[bytes, Weighting] = {}
         self._models: dict[bytes, methods.Model] = {}
 
-    def with_method(self, method: str) -> "Experiment":
-        """The same experiment by another method, sharing the Fisher scores."""
-        other = Experiment(self.selection, self.matrix, replace(self.settings, method=method), self.classes)
+    def with_settings(self, settings: Settings) -> "Experiment":
+        """The same rows under another method or number of features, sharing the Fisher scores."""
+        other = Experiment(self.selection, self.matrix, settings, self.classes)
         other._fisher = self._fisher
         return other
 
@@ -120,29 +145,22 @@ class Experiment:
         weights = {"replace": given, "add": own + given, "subtract": own - given}[self.settings.weights_mode]
         return scores._replace(weights=weights.clip(0)).best(max(1, int((weights > 0).sum())))
 
-    def score(self, splits: Sequence[Split], tops: Sequence[int]) -> Scored:
-        """Train and test on each split, keeping each of an increasing list of numbers of features."""
+    def score(self, splits: Sequence[Split], tops: Sequence[int], quick: bool = False) -> Scored:
+        """Train and test on each split, keeping each of an increasing list of numbers of features.
+
+        With `quick`, the predictions are the same but the similarities may be good to only four digits.
+        """
         if self.settings.method in methods.NEIGHBOUR_METHODS:
             self.fisher(splits)
-            parts = [self._neighbours(split, tops) for split in splits]
+            parts = [self._neighbours(split, tops, quick) for split in splits]
         else:
             parts = []
             with progress(f"Training {self.settings.method}", len(splits), "splits") as advance:
                 for split in splits:
                     parts.append(self._learners(split, tops))
                     advance(1)
-        images = []
-        for fold, (split, (rows, scores)) in enumerate(zip(splits, parts, strict=True)):
-            present = np.unique(self.classes[split.train])
-            values = np.zeros((len(rows), len(tops), len(self.selection.classes) + 1))
-            values[..., present] = class_similarities(scores).swapaxes(0, 1)
-            values[..., -1] = scores.sum(axis=-1).T
-            starts, means = run_means(values, self.selection["image"][rows])
-            images.append((rows[starts], np.full(len(starts), fold), means))
-        rows, folds, values = map(np.concatenate, zip(*images, strict=True))
-        order = np.argsort(rows)
-        values = values[order].swapaxes(0, 1)
-        return Scored(rows[order], folds[order], values[..., :-1], values[..., -1])
+        scored = Scored.join([self._by_image(fold, splits[fold], *part) for fold, part in enumerate(parts)])
+        return scored.part(np.argsort(scored.rows))
 
     def model(self, split: Split, top: int) -> methods.Model:
         """The classifier trained on a split. The last one is kept, since training can take minutes."""
@@ -164,15 +182,29 @@ class Experiment:
             self._models = {key: model}
         return self._models[key]
 
-    def _neighbours(self, split: Split, tops: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def _by_image(self, fold: int, split: Split, rows: np.ndarray, scores: np.ndarray) -> Scored:
+        """Average the rows of each image. A class that the split's training lacks has similarity 0."""
+        images = self.selection["image"][rows]
+        similarities = np.zeros((len(rows), len(scores), len(self.selection.classes)))
+        similarities[..., np.unique(self.classes[split.train])] = class_similarities(scores).swapaxes(0, 1)
+        starts, similarities = run_means(similarities, images)
+        _, totals = run_means(scores.sum(axis=-1).T, images)
+        first = rows[starts]
+        facts = (self.classes[first], self.selection["group"][first], np.full(len(first), fold))
+        return Scored(first, *facts, similarities.swapaxes(0, 1), totals.T)
+
+    def _neighbours(self, split: Split, tops: Sequence[int], quick: bool) -> tuple[np.ndarray, np.ndarray]:
         train, origins = self.training(split), self.selection["origin"]
-        return split.test, class_scores(
+        weighting = self.weighting(split, tops[-1])
+        # The best class of each row does not settle that of an image with several.
+        single = len(np.unique(self.selection["image"][split.test])) == len(split.test)
+        return split.test, (quick_scores if quick and single else class_scores)(
             self.settings.method,
-            self.weighting(split, tops[-1]),
+            weighting,
             Rows(self.matrix, train, origins),
             np.unique(self.classes[train], return_inverse=True)[1],
             Rows(self.matrix, split.test, origins),
-            tops if self.settings.weights is None else None,
+            [*tops[:-1], len(weighting.features)],
         )
 
     def _learners(self, split: Split, tops: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -25,8 +25,9 @@ def with_counterparts(snap: Snapshot, rows: pl.DataFrame) -> pl.DataFrame:
 def link(rows: pl.DataFrame) -> np.ndarray:
     """The group of each row, numbered in order of first appearance.
 
-    Rows are linked by their origin, by the pixels of the whole image, by a halo and its counterparts, and by
-    the user's own grouping column. In a simulation without counterparts, equal halo numbers stand in.
+    Rows are linked by their origin (or `picture`, its stand-in in exported images), by the pixels of the
+    whole image, by a halo and its counterparts, and by the user's own grouping column.
+    In a simulation without counterparts, equal halo numbers stand in.
     """
     # Whole images are compared, or one blank tile would link every image that has one.
     pixels = pl.col("content").hash().sum().over("image")
@@ -39,6 +40,7 @@ def link(rows: pl.DataFrame) -> np.ndarray:
             number_by("simulation", "halo")
         ),
         counterpart=pl.when(pl.col("counterpart").is_not_null()).then(number_by("simulation", "counterpart")),
+        picture=pl.when(pl.col("picture").is_not_null()).then(number_by("picture")),
         own=pl.when(pl.col("own_group").is_not_null()).then(number_by("own_group")),
     )
     return _components([column.fill_null(-1).to_numpy() for column in links])

@@ -5,10 +5,11 @@ import math
 import re
 import shlex
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
+from featstore.analysis.sides import SIDES, Sides, both
 from featstore.errors import FeatstoreError
 from featstore.store.quoting import literal
 from featstore.store.row import canonical
@@ -17,27 +18,6 @@ COLUMNS = ("redshift", "cube", "size", "noise_snr", "smoothing", "scale", "bit_d
 UNKNOWN_IF_NULL = ("scale", "bit_depth")  # imported vectors do not record them
 VIEW_FIELDS = ("tile", "rotation")  # the fields of a recipe that tell apart the rows of one image
 SHOWN_VALUES = 8
-
-
-class Sides(NamedTuple):
-    """The SQL predicates of a selection. `train` and `test` are None under cross-validation."""
-
-    where: str | None
-    train: str | None
-    test: str | None
-
-
-def both(*predicates: str | None) -> str | None:
-    """The conjunction of those predicates that are given."""
-    given = [predicate.strip() for predicate in predicates if predicate]
-    if len(given) > 1:
-        given = [enclosed(text) if re.search(r"\bor\b|--", text, re.IGNORECASE) else text for text in given]
-    return " and ".join(given) or None
-
-
-def enclosed(predicate: str) -> str:
-    """In parentheses that a trailing comment cannot swallow."""
-    return f"({predicate}\n)" if "--" in predicate else f"({predicate})"
 
 
 def with_recipe_fields(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -61,7 +41,7 @@ def check_pooling(
     rows: pl.DataFrame, sides: Sides, facets: Collection[str], test_may_mix: Collection[str] = ()
 ) -> None:
     """Refuse a side that mixes values of one of `facets`, with options that would settle it."""
-    train, test = (rows.filter(side).select("label", *facets) for side in ("train", "test"))
+    train, test = (rows.filter(side).select("label", *facets) for side in SIDES)
     mixed = {
         facet: values
         for facet in facets
@@ -119,8 +99,10 @@ def _predicate(facet: str, value: Any) -> str:
         column = "height" if facet == "size" else facet
         if value is None:
             return f"{'cube' if facet == 'size' else column} is null"
+        if value == math.inf:
+            return f"{column} = 'inf'"
         if isinstance(value, float):
-            return f"{column} = {repr(value).removesuffix('.0') if math.isfinite(value) else literal(str(value))}"
+            return f"{column} = {repr(value).removesuffix('.0')}"
         return f"{column} = {literal(value)}"
     key = canonical(facet) + ":"
     if value is None:

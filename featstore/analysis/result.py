@@ -1,24 +1,20 @@
-"""The result of a classification, and the tables that summarise its predictions."""
+"""The result of a classification."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from featstore.analysis.experiment import Scored
-from featstore.analysis.intervals import Rate, rate
+from featstore.analysis.intervals import Rate
+from featstore.analysis.predictions import label_value, long_form
 from featstore.analysis.runs import Run
 from featstore.analysis.selection import Selection
 from featstore.analysis.settings import Settings
-from featstore.analysis.pooling import both
+from featstore.analysis.sides import both
 from featstore.classifiers.methods import NEIGHBOUR_METHODS
 from featstore.store.quoting import identifier
-from featstore.store.snapshot import Snapshot
-
-IMAGE_KEYS = ("model", "redshift", "halo", "los", "page", "hdu", "object")
-LEADING_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+from featstore.store.schema import IMAGE_COLUMNS
 
 
 @dataclass(frozen=True, repr=False)
@@ -179,66 +175,6 @@ class Result:
         )
 
 
-def label_value(label: str | None) -> float | None:
-    """The number that a label starts with: 2 for "2cell", 1.5 for "1.5h"."""
-    match = LEADING_NUMBER.match(label or "")
-    return float(match[0]) if match else None
-
-
-def prediction_table(selection: Selection, scored: Scored, step: int = 0) -> pl.DataFrame:
-    """A row per test image, with the `step`-th number of features."""
-    rows, similarities = selection.rows[scored.rows], scored.similarities[step]
-    keys = [key for key in IMAGE_KEYS if rows[key].is_not_null().any()]
-    predicted = pl.Series(scored.predicted[step])
-    table = rows.select(
-        "id",
-        "source",
-        *keys,
-        "label",
-        predicted=pl.Series(selection.classes).gather(predicted),
-        correct=pl.when(pl.col("class") >= 0).then(pl.col("class") == predicted),
-        similarity=pl.DataFrame(similarities, selection.classes, orient="row").to_struct(),
-        group="group",
-        fold=scored.fold,
-        normalisation_factor=scored.totals[step],
-    )
-    values = [label_value(name) for name in selection.classes]
-    return table if None in values else table.with_columns(interpolated=similarities @ np.array(values))
-
-
-def long_form(predictions: pl.DataFrame) -> pl.DataFrame:
-    """A row per test image and class."""
-    by_class = predictions["similarity"].struct.unnest()
-    images = predictions.select("id", "label", "predicted")
-    return images[np.repeat(np.arange(len(images)), by_class.width)].with_columns(
-        pl.Series("class", by_class.columns * len(images), pl.String), similarity=by_class.to_numpy().ravel()
-    )
-
-
-def confusion_table(snap: Snapshot, predictions: pl.DataFrame, classes: list[str]) -> pl.DataFrame:
-    """The macro `confusion` over the images of known class, in the order of `classes`."""
-    names = pl.col("label", "class")
-    numbered = long_form(predictions.drop_nulls("correct")).with_columns(
-        names.replace_strict(classes, range(len(classes)), return_dtype=pl.Int64)
-    )
-    table = snap.sql("select * from confusion('featstore_predicted')", featstore_predicted=numbered)
-    return table.with_columns(names.replace_strict(range(len(classes)), classes, return_dtype=pl.String))
-
-
-def class_table(predictions: pl.DataFrame, classes: list[str], n_train: np.ndarray) -> pl.DataFrame:
-    """The success rate of each class."""
-    rows = []
-    for name, trained in zip(classes, n_train, strict=True):
-        own = predictions.filter(label=name)
-        found = rate(own["correct"].to_numpy(), own["group"].to_numpy())[:3] if len(own) else (None,) * 3
-        rows.append((name, trained, len(own), own["correct"].sum(), *found))
-    counts, rates = (
-        dict.fromkeys(("n_train", "n_test", "correct"), int),
-        dict.fromkeys(Rate._fields[:3], float),
-    )
-    return pl.DataFrame(rows, {"class": str, **counts, **rates}, orient="row")
-
-
 def equivalent_sql(selection: Selection, settings: Settings, top: int, run: str) -> str:
     """A query for a run's confusion table: from the macros if they can do it, else from what was saved."""
     sides = selection.sides
@@ -248,14 +184,12 @@ def equivalent_sql(selection: Selection, settings: Settings, top: int, run: str)
         steps = f"with similarities as (\n    select * from predictions where run = '{run}'\n)"
     else:
         by = settings.by.strip().lower()
-        columns = (
-            "id, label"
-            if by == "label"
-            else f"id, {by if by in selection.rows.columns else identifier(by)} as label"
+        label = by if by == "label" else f"{by if by in IMAGE_COLUMNS else identifier(by)} as label"
+        train, test = (
+            f"select id, {label} from images\n    where {both(sides.where, side)}\n" for side in sides[1:]
         )
         steps = (
-            f"with train as (\n    select {columns} from images\n    where {both(sides.where, sides.train)}\n),\n"
-            f"test as (\n    select {columns} from images\n    where {both(sides.where, sides.test)}\n),\n"
+            f"with train as (\n    {train}),\ntest as (\n    {test}),\n"
             f"similarities as (\n    select * from {settings.method}_similarity('train', 'test', {top})\n)"
         )
     return f"{steps}\nselect * from confusion('similarities');"

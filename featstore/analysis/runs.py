@@ -16,7 +16,7 @@ NAME_LENGTH = 12
 
 
 class Run(NamedTuple):
-    """A row of `runs`, and its rows of `predictions` (id, label, predicted, class, similarity) if it has any."""
+    """A row of `runs`, with any rows for `predictions` (id, label, predicted, class, similarity)."""
 
     kind: str
     settings: dict[str, Any]

@@ -1,17 +1,26 @@
 """From a user's options to the rows that are classified: their classes, sides, images and groups."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from featstore.analysis.groups import HALO_KEYS, link, number_by, with_counterparts
-from featstore.analysis.pooling import COLUMNS, Sides, both, check_pooling, enclosed, with_recipe_fields
+from featstore.analysis.pooling import COLUMNS, check_pooling, with_recipe_fields
 from featstore.analysis.settings import Settings
+from featstore.analysis.sides import (
+    NoImagesError,
+    Sides,
+    note_left_out,
+    training_side,
+    with_noise_levels,
+    with_sides,
+)
 from featstore.errors import FeatstoreError, UsageError
 from featstore.features.catalogue import N_FEATURES
-from featstore.store.quoting import identifier
+from featstore.store.quoting import identifier, literal
 from featstore.store.scoring import MIXED_EXTRACTORS, comparable_features
 from featstore.store.snapshot import Snapshot
 
@@ -37,6 +46,7 @@ READ += [
     "channel",
     *(name for name in COLUMNS if name != "size"),
 ]
+LARGE_MATRIX = 1e9  # bytes; from here on it is worth asking whether they fit
 
 
 @dataclass(frozen=True)
@@ -84,11 +94,26 @@ class Selection:
 
     def matrix(self, snap: Snapshot) -> np.ndarray:
         """The float32 features of `rows`: those of the first channel, then the second, and so on."""
+        if (size := 4 * len(self.rows) * self.n_columns) > LARGE_MATRIX:
+            from featstore.simulation.resources import available_memory
+
+            if size > (free := available_memory()):
+                raise FeatstoreError(
+                    f"The features of these {len(self.rows):,} rows take {size / 1e9:.1f} GB and "
+                    f"{free / 1e9:.1f} GB are free; narrow the selection with --where or --families."
+                )
         return snap.matrix(self.channel_ids().T.ravel(), self.features).reshape(len(self.rows), -1)
 
 
+class Slice(NamedTuple):
+    """One smoothing of a sweep, with the noise levels to test on (None: all that there are)."""
+
+    smoothing: float
+    noise_snr: Sequence[float] | None
+
+
 def select(
-    snap: Snapshot, settings: Settings, *, training_only: bool = False, test_may_mix: Collection[str] = ()
+    snap: Snapshot, settings: Settings, *, training_only: bool = False, within: Slice | None = None
 ) -> Selection:
     """Resolve the options `by`, `where`, `train`, `test`, `group`, `pool` and those that choose features.
 
@@ -96,25 +121,26 @@ def select(
     ----------
     training_only
         Keep just the rows that would be trained on.
-    test_may_mix
-        Columns that may vary among the test rows without being named in `pool`.
+    within
+        For a sweep: the test rows may then mix noise levels.
     """
     by = snap.column(settings.by)
     notes: list[str] = []
-    rows, sides = _with_sides(_read(snap, settings, by), settings, by)
-    if training_only:
-        rows, sides = rows.with_columns(test="train"), Sides(both(sides.where, sides.train), None, None)
-    elif sides.train and not (settings.train or settings.test):
-        _note_left_out(
-            notes, rows.filter(~pl.col("train") & ~pl.col("test")), "have a split other than train or test"
-        )
-    rows, classes = _with_classes(snap, rows.filter(pl.col("train") | pl.col("test")), sides, by, notes)
+    rows = _read(snap, settings, by, within)
+    rows, sides = (
+        training_side(rows, settings, by) if training_only else with_sides(rows, settings, by, notes)
+    )
+    if within:
+        rows = with_noise_levels(rows, settings, within.noise_snr, notes)
+    rows, classes = _with_classes(rows.filter(pl.col("train") | pl.col("test")), sides, by, notes)
 
     rows, fields = with_recipe_fields(rows)
     pooled = {by, *_pooled(snap, settings.pool, fields)}
     together = "channel" not in pooled and _has_even_channels(rows)
     facets = [*COLUMNS, *fields, *([] if together else ["channel"])]
-    check_pooling(rows, sides, [facet for facet in facets if facet not in pooled], test_may_mix)
+    check_pooling(
+        rows, sides, [facet for facet in facets if facet not in pooled], ["noise_snr"] if within else []
+    )
 
     rows = _ordered(snap, rows, [*COLUMNS, *fields, "seed"])
     rows = with_counterparts(snap, rows)
@@ -129,7 +155,7 @@ def select(
     return Selection(rows, classes, features, channels, sides, notes)
 
 
-def _read(snap: Snapshot, settings: Settings, by: str) -> pl.DataFrame:
+def _read(snap: Snapshot, settings: Settings, by: str, within: Slice | None) -> pl.DataFrame:
     def optional(name: str | None, kind: str) -> str:
         return f"{identifier(name)}::{kind}" if name in snap.columns else f"null::{kind}"
 
@@ -140,51 +166,31 @@ def _read(snap: Snapshot, settings: Settings, by: str) -> pl.DataFrame:
             )
     if snap.columns[by].endswith("]"):
         raise UsageError(f"`{by}` holds lists, not classes; give another column to --by.")
+    smoothing = f"smoothing = {literal(within.smoothing)}" if within else "true"
     rows = snap.sql(
         f"""select {", ".join(map(identifier, READ))},
             {identifier(by)} as value,
             pixel_hash as content,
             case when cube is not null and tiles is null then height end as size,
             {optional(settings.group and snap.column(settings.group), "varchar")} as own_group,
+            {optional("picture", "varchar")} as picture,
             {optional("counterpart", "varchar")} as counterpart,
             try({optional("imported_row", "bigint")}) as imported_row,
             coalesce((\n{settings.train or "false"}\n)::boolean, false) as train,
             coalesce((\n{settings.test or "false"}\n)::boolean, false) as test
-        from images where (\n{settings.where or "true"}\n)"""
+        from images where (\n{settings.where or "true"}\n) and {smoothing}"""
     )
     if rows.is_empty():
         if settings.where:
-            raise FeatstoreError(
+            raise NoImagesError(
                 f"No image passes --where {settings.where!r}; `featstore info` shows what there is."
             )
-        raise FeatstoreError("The store has no images; add some with `featstore ingest`.")
+        raise NoImagesError("The store has no images; add some with `featstore ingest`.")
     return rows.with_columns(label=pl.col("value").cast(pl.String))
 
 
-def _with_sides(rows: pl.DataFrame, settings: Settings, by: str) -> tuple[pl.DataFrame, Sides]:
-    """Settle `train` and `test`. A side that is not given is the rest, within its `split` if there is one."""
-    predicates = {"train": settings.train, "test": settings.test}
-    in_split = {side: rows["split"].eq_missing(side) for side in predicates}
-    if not settings.train and not settings.test:
-        if by == "split" or not all(member.any() for member in in_split.values()):
-            return rows.with_columns(train=True, test=True), Sides(settings.where, None, None)
-        return rows.with_columns(**in_split), Sides(settings.where, "split = 'train'", "split = 'test'")
-    for side, other in (("train", "test"), ("test", "train")):
-        if predicates[side] is None:
-            rest, predicates[side] = ~rows[other], f"{enclosed(str(predicates[other]))} is not true"
-            if (rest & in_split[side]).any():
-                rest, predicates[side] = rest & in_split[side], both(f"split = '{side}'", predicates[side])
-            rows = rows.with_columns(rest.alias(side))
-    for side in sorted(predicates, key=lambda side: getattr(settings, side) is None):
-        if not rows[side].any():
-            if getattr(settings, side):
-                raise FeatstoreError(f"No selected image passes --{side} {predicates[side]!r}; widen it.")
-            raise FeatstoreError(f"No image is left to {side} on; give --{side} too.")
-    return rows, Sides(settings.where, **predicates)
-
-
 def _with_classes(
-    snap: Snapshot, rows: pl.DataFrame, sides: Sides, by: str, notes: list[str]
+    rows: pl.DataFrame, sides: Sides, by: str, notes: list[str]
 ) -> tuple[pl.DataFrame, list[str]]:
     """Drop training rows without a label, and number the classes."""
     labelled = pl.col("label").is_not_null()
@@ -193,17 +199,12 @@ def _with_classes(
         found = f"only one value of `{by}`, {classes[0]!r}" if classes else f"no value of `{by}`"
         hint = "--by model" if rows["model"].drop_nulls().n_unique() > 1 and by != "model" else "--by COLUMN"
         raise FeatstoreError(
-            f"The training images have {found}; select at least two classes, or name their column with {hint}."
+            f"The training images have {found}; select two classes or more, or name their column: {hint}."
         )
     unused = ~labelled if sides.train is None else ~labelled & ~pl.col("test")
-    _note_left_out(notes, rows.filter(unused), f'have no {by} (--test "{by} is null" predicts it)')
+    note_left_out(notes, rows.filter(unused), f'have no {by} (--test "{by} is null" predicts it)')
     number = pl.col("label").replace_strict(classes, range(len(classes)), default=-1, return_dtype=pl.Int64)
     return rows.filter(~unused).with_columns(number.alias("class"), train=pl.col("train") & labelled), classes
-
-
-def _note_left_out(notes: list[str], rows: pl.DataFrame, reason: str) -> None:
-    if count := rows["origin"].n_unique():
-        notes.append(f"Images that {reason} are left out: {count:,}.")
 
 
 def _pooled(snap: Snapshot, names: Collection[str], fields: list[str]) -> set[str]:
@@ -229,7 +230,7 @@ def _ordered(snap: Snapshot, rows: pl.DataFrame, recipe: list[str]) -> pl.DataFr
             snap.stored_keys(["id", "input_hash"], "id", rows["id"].filter(bare).to_numpy())
         )
         rows = rows.join(hashes, "id", "left").with_columns(content=pl.coalesce("content", "input_hash"))
-    view = [pl.col("tile").fill_null(0), pl.col("rotation").fill_null(0), "channel"]
+    view = [pl.col("channel"), pl.col("tile").fill_null(0), pl.col("rotation").fill_null(0)]
     image = ["origin", "label", *recipe]
     parts = pl.col("source").str.replace_all("\\", "/", literal=True).str.split("/")
     order = [

@@ -145,6 +145,7 @@ def _family(name: str) -> list[int]:
     ]
     if not found:
         raise UsageError(
-            f"There is no family {name!r}; choose from {', '.join(FAMILIES)}, or an algorithm such as haralick."
+            f"There is no family {name!r}; choose from {', '.join(FAMILIES)}, "
+            "or an algorithm such as haralick."
         )
     return found

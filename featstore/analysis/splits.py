@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from featstore.analysis.selection import Selection
+from featstore.analysis.settings import Settings
 from featstore.errors import FeatstoreError
 
 DEFAULT_FOLDS = 5
@@ -23,15 +24,21 @@ def given_split(selection: Selection) -> Split:
     return Split(np.flatnonzero(selection["train"]), np.flatnonzero(selection["test"]))
 
 
+def splits_of(selection: Selection, settings: Settings) -> list[Split]:
+    """The given split, or the folds of a cross-validation."""
+    whole = given_split(selection)
+    return folded(selection, whole, settings.folds, settings.seed) if selection.cross_validated else [whole]
+
+
 def folded(selection: Selection, split: Split, folds: int | None = None, seed: int = 0) -> list[Split]:
     """Cut `split` into folds, so that each test row is tested once, without its group in training."""
-    training = selection.rows[split.train].unique("image", maintain_order=True)
+    training = selection.rows.select("image", "group", "class")[split.train].unique(
+        "image", maintain_order=True
+    )
     groups, strata = training["group"].to_numpy(), training["class"].to_numpy()
     n_groups = len(np.unique(groups))
     if folds and folds > n_groups:
-        raise FeatstoreError(
-            f"The training images form only {n_groups} independent groups, too few for {folds} folds; lower --folds."
-        )
+        raise FeatstoreError(f"The training images form only {n_groups} independent groups; lower --folds.")
     folds = folds or min(DEFAULT_FOLDS, n_groups)
     fold_of_group = (
         np.arange(selection["group"].max() + 1) % folds
@@ -43,8 +50,8 @@ def folded(selection: Selection, split: Split, folds: int | None = None, seed: i
     ]
     if any(len(np.unique(selection["class"][part.train])) < 2 for part in splits):
         raise FeatstoreError(
-            f"The training images form only {n_groups} independent group{'s' * (n_groups > 1)}, too few to hold "
-            "one out and keep two classes; add images, or give --train and --test."
+            f"The training images form only {n_groups} independent group{'s' * (n_groups > 1)}, too few "
+            "to hold one out and keep two classes; add images, or give --train and --test."
         )
     return [part for part in splits if len(part.test)]
 
@@ -52,8 +59,8 @@ def folded(selection: Selection, split: Split, folds: int | None = None, seed: i
 def assign_folds(groups: np.ndarray, strata: np.ndarray, folds: int, seed: int) -> np.ndarray:
     """A fold for each item: equal within a group, and with each stratum spread as evenly as that allows.
 
-    Groups are taken largest first and otherwise in random order. Each goes to the fold that holds least of its
-    strata. The result depends on the order of the items, not on the numbers in `groups`.
+    Groups are taken largest first and otherwise in random order. Each goes to the fold that holds least of
+    its strata. The result depends on the order of the items, not on the numbers in `groups`.
     """
     _, first, members = np.unique(groups, return_index=True, return_inverse=True)
     _, strata = np.unique(strata, return_inverse=True)

@@ -12,14 +12,13 @@ References
 .. [1] Orlov et al. 2008, Pattern Recognit. Lett. 29, 1684.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
+from featstore.classifiers.distances import Points, Rows, Space, blocks, recomputed, squared_distances
 from featstore.classifiers.fisher import DEFAULT_FRACTION, Weighting, kept, weigh
 from featstore.classifiers.moments import stream_moments
 from featstore.classifiers.normalisation import EPSILON, normalise
@@ -27,22 +26,12 @@ from featstore.classifiers.threads import threaded
 
 TRAIN_BLOCK = 1024  # a block of distances stays in the processor's cache, and still keeps BLAS busy
 TEST_BLOCK = 400
-EMBED_BLOCK = 32
-TEST_BATCH = 8192  # test rows held in float64 at a time
-CANCELLATION = 1e-8  # below this share of ‖x‖², a distance from a matrix product has under 8 good digits
-
-
-class Rows(NamedTuple):
-    """Some rows of a matrix, without a copy of them."""
-
-    matrix: np.ndarray
-    index: np.ndarray
-    origins: np.ndarray | None = None  # a number per row of the matrix; WNN skips neighbours that share it
-
-    @classmethod
-    def of(cls, matrix: np.ndarray, origins: np.ndarray | None = None) -> "Rows":
-        """All rows of `matrix`."""
-        return cls(matrix, np.arange(len(matrix)), origins)
+TEST_BATCH = 8192  # test rows held in the weighted space at a time
+CENTRE_ROWS = 64  # training rows whose mean is the origin; near the data, a product cancels least
+CANCELLATION = 1e-8  # below this share of ‖x‖², a distance from a float64 product has under 8 good digits
+SINGLE_ERROR = 4e-6  # of ‖x‖² + distance: thrice the largest float32 error measured on correlated features
+FEW_FEATURES = 300
+POWER = 5
 
 
 def class_scores(
@@ -63,8 +52,9 @@ def class_scores(
     weighting : Weighting
         The columns to compare, best first.
     train, test : Rows
+        If they have origins, WNN skips a neighbour of the same origin.
     classes : ndarray of int
-        The class, from 0, of each of `train.index`.
+        The class, from 0, of each training row.
     tops : increasing sequence of int, optional
         How many of the features to use. Default: all.
 
@@ -73,25 +63,32 @@ def class_scores(
     ndarray, shape (n_tops, n_test, n_classes)
         Larger means closer; 0 where a class has no row to compare with.
     """
-    space = _Space(method, weighting, [0, *(tops or [len(weighting.features)])])
-    n_classes = classes.max() + 1
-    blocks = [
-        (name, train._replace(index=block))
-        for name in np.unique(classes)
-        for block in _blocks(train.index[classes == name], TRAIN_BLOCK)
-    ]
-    scores, counts = np.zeros((2, n_classes, len(space.edges) - 1, len(test.index)))
-    for batch in _blocks(np.arange(len(test.index)), TEST_BATCH):
-        queries = [test._replace(index=block) for block in _blocks(test.index[batch], TEST_BLOCK)]
-        compare = partial(space.compare, list(threaded(space.embed_test, queries)))
-        results = threaded(compare, [rows for _, rows in blocks])
-        for (name, _), (part, compared) in zip(blocks, results, strict=True):
-            total = scores[name, :, batch[0] : batch[-1] + 1]
-            (np.add if method == "wnd" else np.maximum)(total, part, out=total)
-            counts[name, :, batch[0] : batch[-1] + 1] += compared
-    if method == "wnd":
-        scores /= np.maximum(counts, 1)
-    return np.moveaxis(scores, 0, -1)
+    space, _ = _space(method, weighting, train, tops, np.float64)
+    return _scores(method, space, train, classes, test)[0]
+
+
+def quick_scores(
+    method: str, weighting: Weighting, train: Rows, classes: np.ndarray, test: Rows, tops: Sequence[int]
+) -> np.ndarray:
+    """`class_scores` to about four digits, in half the time, and with the same best class for each row.
+
+    All rows are scored in float32, and those that rounding could have decided are scored again.
+    """
+    space, unit = _space(method, weighting, train, tops, np.float32)
+    scores, nearest, norms = _scores(method, space, train, classes, test)
+    with np.errstate(all="ignore"):
+        scores /= unit ** (2 * POWER if method == "wnd" else 1)
+        second, first = np.moveaxis(np.sort(scores)[..., -2:], -1, 0)
+        error = POWER * SINGLE_ERROR * (1 + norms / nearest)
+        safe = np.isfinite(first) & (nearest * unit**2 > 2 * EPSILON) & (second < first * (1 - 2 * error))
+    # With few features, neighbours are near and many rows are in doubt; but few features are cheap.
+    few = int(np.searchsorted(tops, FEW_FEATURES))
+    for steps in (slice(0, few), slice(few, None)):
+        if (again := ~safe[steps].all(axis=0)).any():
+            scores[steps, again] = class_scores(
+                method, weighting, train, classes, test.part(again), tops[steps]
+            )
+    return scores
 
 
 def class_similarities(scores: np.ndarray) -> np.ndarray:
@@ -136,88 +133,78 @@ class NeighbourModel:
         return {name: value for name, value in vars(self).items() if name != "method"}
 
 
-class _Points(NamedTuple):
-    """Rows in the weighted space, cut into a segment of features for each step along the ranking."""
+def _space(
+    method: str, weighting: Weighting, train: Rows, tops: Sequence[int] | None, dtype: type
+) -> tuple[Space, float]:
+    """The space in which a method's distance is Euclidean, and the length that is 1 in it."""
+    edges = [0, *(tops or [len(weighting.features)])]
+    features, weights, low, high = (field[: edges[-1]] for field in weighting)
+    weights = weights if method == "wnd" else np.sqrt(weights)
+    sample = train.at[:: max(1, len(train.at) // CENTRE_ROWS)]
+    values = normalise(train.matrix[sample].take(features, axis=1), low, high)
+    # In float32, fifth powers stay in range only if distances are near 1.
+    unit = 1.0 if dtype is np.float64 else float(np.linalg.norm(values.std(axis=0) * weights)) or 1.0
+    return Space(Weighting(features, weights / unit, low, high), edges, values.mean(axis=0), dtype), unit
 
-    segments: list[np.ndarray]  # each ends with two columns that make a product yield squared distances
-    norms: np.ndarray  # (n_segments, n_rows): the squared length up to the end of each segment
-    origins: np.ndarray | None
+
+def _scores(
+    method: str, space: Space, train: Rows, classes: np.ndarray, test: Rows
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The class scores, and for each step and test row its squared nearest distance and length."""
+    parts = [
+        (name, train.part(block))
+        for name in np.unique(classes)
+        for block in blocks(np.flatnonzero(classes == name), TRAIN_BLOCK)
+    ]
+    shape = (len(space.edges) - 1, len(test.at), classes.max() + 1)
+    sums, counts, nearest, norms = (
+        np.zeros(shape),
+        np.zeros(shape),
+        np.full(shape, np.inf),
+        np.zeros(shape[:2]),
+    )
+    for start in range(0, len(test.at), TEST_BATCH):
+        batch = slice(start, start + TEST_BATCH)
+        queries = [test._replace(at=block) for block in blocks(test.at[batch], TEST_BLOCK)]
+        points = list(threaded(space.test_points, queries))
+        norms[:, batch] = np.concatenate([each.norms for each in points], axis=1)
+        compare = partial(_compare, method, space, list(zip(queries, points, strict=True)))
+        for (name, _), found in zip(parts, threaded(compare, [rows for _, rows in parts]), strict=True):
+            sums[:, batch, name] += found[0]
+            counts[:, batch, name] += found[1]
+            nearest[:, batch, name] = np.minimum(nearest[:, batch, name], found[2])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores = sums / np.maximum(counts, 1) if method == "wnd" else nearest**-0.5
+    return scores, nearest.min(axis=-1), norms
 
 
-@dataclass(frozen=True)
-class _Space:
-    """The space in which a method's distance is Euclidean."""
+def _compare(method: str, space: Space, tests: list[tuple[Rows, Points]], rows: Rows) -> np.ndarray:
+    """One block of one class against all test rows. Shape (3, n_steps, n_test), as from `_summarise`."""
+    train, found = space.train_points(rows), []
+    for queries, test in tests:
+        same = None
+        if method == "wnn" and queries.origins is not None and rows.origins is not None:
+            same = queries.origins[queries.at, None] == rows.origins[rows.at]
+        found.append(_summarise(method, test, train, same))
+    return np.concatenate(found, axis=2)
 
-    method: str
-    weighting: Weighting
-    edges: list[int]
 
-    def embed_test(self, rows: Rows) -> _Points:
-        """Segments [x, ‖x‖², 1]."""
-        return self._embed(rows, 1.0, -2)
-
-    def embed_train(self, rows: Rows) -> _Points:
-        """Segments [−2t, 1, ‖t‖²]."""
-        return self._embed(rows, -2.0, -1)
-
-    def compare(self, tests: list[_Points], rows: Rows) -> np.ndarray:
-        """One block of one class against all test rows: its scores, and how many of its rows counted."""
-        train = self.embed_train(rows)
-        return np.concatenate([np.stack(list(self._steps(test, train)), axis=1) for test in tests], axis=2)
-
-    def _embed(self, rows: Rows, factor: float, norm_column: int) -> _Points:
-        features, weights, low, high = (field[: self.edges[-1]] for field in self.weighting)
-        weights = factor * (weights if self.method == "wnd" else np.sqrt(weights))
-        spans = list(pairwise(self.edges))
-        segments = [np.empty((len(rows.index), stop - start + 2)) for start, stop in spans]
-        for first in range(0, len(rows.index), EMBED_BLOCK):
-            block = slice(first, first + EMBED_BLOCK)
-            values = normalise(rows.matrix[rows.index[block]].take(features, axis=1), low, high)
-            for segment, (start, stop) in zip(segments, spans, strict=True):
-                np.multiply(values[:, start:stop], weights[start:stop], out=segment[block, :-2])
-        for segment in segments:
-            segment[:, -2:] = 1
-            segment[:, norm_column] = np.vecdot(segment[:, :-2], segment[:, :-2]) / factor**2
-        norms = np.cumsum([segment[:, norm_column] for segment in segments], axis=0)
-        known = self.method == "wnn" and rows.origins is not None
-        return _Points(segments, norms, rows.origins[rows.index] if known else None)
-
-    def _steps(self, test: _Points, train: _Points) -> Iterator[np.ndarray]:
-        """After each segment, the test rows' scores and the numbers of training rows that counted."""
-        distances = test.segments[0] @ train.segments[0].T
-        if test.origins is not None and train.origins is not None:
-            distances[test.origins[:, None] == train.origins] = np.inf
-        work, powers = np.empty((2, *distances.shape))
-        for step in range(len(test.segments)):
-            if step:
-                distances += np.matmul(test.segments[step], train.segments[step].T, out=work)
-            current, counted = distances, np.full(len(distances), distances.shape[1])
-            nearest = distances.min(axis=1)
-            limit = CANCELLATION * test.norms[step] + EPSILON
-            if (nearest < limit).any():
-                current = _recomputed(distances, limit, test.segments[: step + 1], train.segments)
-                nearest, counted = current.min(axis=1), np.isfinite(current).sum(axis=1)
-            if self.method == "wnn":
-                yield np.stack([nearest**-0.5, counted])
-            else:
-                np.reciprocal(current, out=work)
+def _summarise(method: str, test: Points, train: Points, skipped: np.ndarray | None) -> np.ndarray:
+    """For each step and test row: WND's sum, the number of rows in it, and the least squared distance."""
+    n_train, dtype = train.norms.shape[1], train.norms.dtype
+    sums, counts, nearest = found = np.zeros((3, *test.norms.shape))
+    work, powers = np.empty((2, test.norms.shape[1], n_train), dtype)
+    for step, distances in enumerate(squared_distances(test, train, work)):
+        if step == 0 and skipped is not None:
+            distances[skipped] = np.inf
+        nearest[step], counts[step] = distances.min(axis=1), n_train
+        limit = CANCELLATION * test.norms[step] + EPSILON
+        if dtype == np.float64 and (nearest[step] < limit).any():
+            distances = recomputed(distances, limit, test, train, step)
+            nearest[step], counts[step] = distances.min(axis=1), np.isfinite(distances).sum(axis=1)
+        if method == "wnd":
+            with np.errstate(all="ignore"):  # in float32; `quick_scores` scores such rows again
+                np.reciprocal(distances, out=work)
                 np.square(np.square(work, out=powers), out=powers)
-                yield np.stack([np.vecdot(powers, work), counted])
-
-
-def _recomputed(
-    distances: np.ndarray, limit: np.ndarray, test: list[np.ndarray], train: list[np.ndarray]
-) -> np.ndarray:
-    """A copy with the distances under `limit` taken from differences, and infinity in place of zero."""
-    distances = distances.copy()
-    for pairs in _blocks(np.argwhere(distances < limit[:, None]), TEST_BLOCK):
-        i, j = pairs.T
-        differences = (x[i, :-2] + t[j, :-2] / 2 for x, t in zip(test, train, strict=False))
-        exact = np.sum([np.vecdot(difference, difference) for difference in differences], axis=0)
-        distances[i, j] = np.where(exact < EPSILON, np.inf, exact)
-    return distances
-
-
-def _blocks(items: np.ndarray, size: int) -> list[np.ndarray]:
-    """`items` in nearly equal blocks of at most `size`."""
-    return np.array_split(items, -(-len(items) // size)) if len(items) else []
+                sums[step] = np.vecdot(powers, work)
+    return found

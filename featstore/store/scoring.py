@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
+from featstore.classifiers.distances import Rows
 from featstore.classifiers.fisher import Weighting, weigh
 from featstore.classifiers.moments import stream_moments
-from featstore.classifiers.wnd import Rows, class_scores, class_similarities
+from featstore.classifiers.wnd import class_scores, class_similarities
 from featstore.errors import FeatstoreError
 from featstore.features.catalogue import MAXIMAL_CORRELATION, N_FEATURES
 from featstore.progress import say
@@ -54,9 +55,9 @@ def compare(
     scores = class_scores(
         method,
         best._replace(features=np.arange(len(best.features))),
-        rows._replace(index=rows.index[: len(train)]),
+        rows.part(slice(len(train))),
         np.array(classes),
-        rows._replace(index=rows.index[len(train) :]),
+        rows.part(slice(len(train), None)),
     )
     return class_similarities(scores).ravel()
 
