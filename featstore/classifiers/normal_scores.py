@@ -40,5 +40,5 @@ def normal_scores(matrix: np.ndarray, knots: np.ndarray) -> np.ndarray:
             block = np.ascontiguousarray(matrix[start : start + rows], dtype=np.float32)
             for middle, slope in zip(middles, slopes, strict=True):
                 scores[start : start + rows] += ((block - middle) * slope).clip(-0.5, 0.5)
-    scores *= 2 * LIMIT / SEGMENTS
+    scores *= 2 * LIMIT / len(middles)
     return np.nan_to_num(scores, copy=False)

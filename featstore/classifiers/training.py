@@ -24,7 +24,11 @@ class Kernel:
     def scorer(self, weights: np.ndarray, bias: np.ndarray) -> Scorer:
         """The expansion with these dual weights, one row of them per row of the subsample."""
         used = weights.any(axis=1)
-        arrays = {"relevance": self.relevance, "support": self.support[used], "gamma": np.float32(self.gamma)}
+        arrays = {
+            "relevance": self.relevance,
+            "support": self.support[used],
+            "gamma": np.array(self.gamma, np.float32),
+        }
         return Scorer("kernel", arrays | {"weights": weights[used].astype(np.float32), "bias": bias})
 
 
@@ -61,7 +65,7 @@ class Training:
         centred = self.scaled - self.centre
         wide = len(centred) < centred.shape[1]
         squares, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-        kept = max(1, min(COMPONENTS, np.count_nonzero(squares > 1e-6 * squares[-1])))
+        kept = max(1, min(COMPONENTS, int((squares > 1e-6 * squares[-1]).sum())))
         total = squares.sum() / len(centred)
         squares, vectors = squares[-kept:], vectors[:, -kept:]
         if total <= 0:

@@ -52,6 +52,13 @@ def held_out_scores(
     return {name: np.concatenate(scores, axis=1) for name, scores in parts.items()}
 
 
+def unit_shares(groups: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Weights under which the rows that share a group and a target count as one."""
+    keys = np.c_[np.unique(groups, return_inverse=True)[1], targets]
+    _, unit, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    return 1 / sizes[unit]
+
+
 def tune(
     names: Sequence[str], scaled: np.ndarray, classes: np.ndarray, groups: np.ndarray, seed: int
 ) -> tuple[dict[str, Scorer], Calibration]:
@@ -77,8 +84,7 @@ def _choose(
         return {name: LEARNERS[name].settings[0]}, _uncalibrated(data.targets.shape[1])
     rows = np.concatenate([np.flatnonzero(held) for held in folds])
     classes = data.classes[rows]
-    _, unit, sizes = np.unique(np.c_[groups[rows], classes], axis=0, return_inverse=True, return_counts=True)
-    shares = 1 / sizes[unit]
+    shares = unit_shares(groups[rows], classes)
 
     settings, best, weights = [], [], []
     for name, candidates in held_out_scores(names, data, folds).items():
@@ -88,11 +94,11 @@ def _choose(
         settings.append(LEARNERS[name].settings[index])
         best.append(candidates[index])
         weights.append(calibration.weights[0])
-    kept = np.arange(len(names))
+    kept = list(range(len(names)))
     if len(names) > 1:
         alone = np.array(weights)
         calibration, _ = calibrate(np.stack(best), classes, shares, alone / len(names), BLEND_PRECISION)
-        kept = np.flatnonzero(calibration.weights >= MIN_SHARE * alone)
+        kept = np.flatnonzero(calibration.weights >= MIN_SHARE * alone).tolist()
     return {names[i]: settings[i] for i in kept}, replace(calibration, weights=calibration.weights[kept])
 
 
