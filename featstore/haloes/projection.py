@@ -13,6 +13,7 @@ from featstore.jit import kernel
 CUBE = 10.0  # Mpc/h; the paper's
 PIXELS = 256  # the paper's
 MAX_PIXELS = 8192
+CHUNK = 512  # particles whose coordinates stay in the first-level cache
 HALF_DIAGONAL = math.sqrt(3) / 2  # of a unit cube: how far it reaches, however it is turned
 
 
@@ -71,12 +72,12 @@ def project(
     check_cube(cube, pixels, box)
     axes = camera_axes(direction, roll) * (pixels / cube)
     shifts = _periodic_images(cube, box) @ axes.T + pixels / 2
-    sums = np.zeros(pixels * pixels + 1)
-    finite = _deposit(points, weights, vector(centre, "centre"), box or 0.0, axes, shifts, int(pixels), sums)
-    if not finite:
+    sums = np.zeros(pixels * pixels + CHUNK)
+    origin, per_area = vector(centre, "centre"), (pixels / cube) ** 2
+    finite = _deposit(points, weights, origin, float(box or 0), axes, shifts, int(pixels), per_area, sums)
+    if not (finite and np.isfinite(weights).all()):
         raise UsageError("positions and masses must be finite, but some are NaN or infinite.")
-    sums *= (pixels / cube) ** 2
-    return sums[:-1].reshape(pixels, pixels)
+    return sums[:-CHUNK].reshape(pixels, pixels)
 
 
 def check_cube(cube: float, pixels: int, box: float | None = None) -> None:
@@ -144,27 +145,34 @@ def _deposit(
     axes: NDArray,
     shifts: NDArray,
     pixels: int,
+    scale: float,
     sums: NDArray,
 ) -> bool:
-    """Add each particle to its pixel, or to the spare last cell. Returns whether all were finite."""
+    """Add each particle to its pixel, or to a spare cell past them. Returns whether all were finite."""
     per_box = 1 / box if box else 0.0
     stride = 1 if len(weights) > 1 else 0
     (ux, uy, uz), (vx, vy, vz), (wx, wy, wz) = axes[0], axes[1], axes[2]
     cx, cy, cz = centre
-    spare = pixels * pixels
-    finite = True
-    for u0, v0, w0 in shifts:
-        for i in range(len(points)):
-            x, y, z = points[i, 0] - cx, points[i, 1] - cy, points[i, 2] - cz
-            x -= box * np.rint(x * per_box)
-            y -= box * np.rint(y * per_box)
-            z -= box * np.rint(z * per_box)
-            u = ux * x + uy * y + uz * z + u0
-            v = vx * x + vy * y + vz * z + v0
-            w = wx * x + wy * y + wz * z + w0
-            weight = weights[i * stride]
-            finite &= abs(w + weight) < np.inf
-            # No branch here: which particles are inside is as good as random.
-            inside = (u >= 0) & (u < pixels) & (v >= 0) & (v < pixels) & (w >= 0) & (w < pixels)
-            sums[np.uint64(int(v) * pixels + int(u) if inside else spare)] += weight
-    return finite
+    x, y, z = np.empty(CHUNK), np.empty(CHUNK), np.empty(CHUNK)
+    cells = np.empty(CHUNK, np.uint32)
+    flaws = 0
+    # Three short loops over a chunk in place of one long one, so that the arithmetic is vectorised.
+    for start in range(0, len(points), CHUNK):
+        chunk, masses = points[start : start + CHUNK], weights[start * stride :]
+        for i in range(len(chunk)):
+            x[i], y[i], z[i] = chunk[i, 0] - cx, chunk[i, 1] - cy, chunk[i, 2] - cz
+        for u0, v0, w0 in shifts:
+            for i in range(len(chunk)):
+                dx = x[i] - box * np.rint(x[i] * per_box)
+                dy = y[i] - box * np.rint(y[i] * per_box)
+                dz = z[i] - box * np.rint(z[i] * per_box)
+                u = ux * dx + uy * dy + uz * dz + u0
+                v = vx * dx + vy * dy + vz * dz + v0
+                w = wx * dx + wy * dy + wz * dz + w0
+                flaws += w != w
+                inside = (u >= 0) & (u < pixels) & (v >= 0) & (v < pixels) & (w >= 0) & (w < pixels)
+                cell = np.floor(v) * pixels + np.floor(u) if inside else float(pixels * pixels + i)
+                cells[i] = np.int32(cell)
+            for i in range(len(chunk)):
+                sums[cells[i]] += masses[np.uint64(i * stride)] * scale
+    return flaws == 0

@@ -1,7 +1,9 @@
-"""One snapshot's way into the store: choosing its haloes, and imaging those that are missing."""
+"""A snapshot's way into the store: choosing its haloes, and making the images that are missing."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ from featstore.pipeline.sightlines import Imaging, RunKey, Task, View, batches, 
 from featstore.progress import progress, say
 from featstore.store.database import Database
 from featstore.store.row import digest
-from featstore.store.writer import Writer
+from featstore.store.writer import Tally, Writer
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,48 @@ class Request:
         return digest(self.source, _resolved(self.catalogue), centres, self.model, self.simulation, *options)
 
 
-def project_run(db: Database, writer: Writer, request: Request, imaging: Imaging, **pool: Any) -> None:
-    """Add the images of one snapshot that the store lacks. `pool` goes to `workers.run`."""
-    if _is_complete(db, writer, request, imaging):
-        return
+def project_runs(db: Database, requests: list[Request], imaging: Imaging, **pool: Any) -> Tally:
+    """Add the images that the store lacks. `pool` goes to `workers.run`.
+
+    The snapshots are read one at a time, and all feed one set of workers.
+    """
+    # The writer commits as it leaves, while the runs' keys are still claimed.
+    with ExitStack() as claims, Writer(db) as writer:
+        expected = [(request, _expected(db, writer.tally, request, imaging)) for request in requests]
+        pending = [(request, count) for request, count in expected if count]
+        if not pending:
+            return writer.tally
+        runs = (_prepare(db, writer.tally, claims, request, imaging) for request, _ in pending)
+        count, first = next(runs)
+        total = count + sum(count for _, count in pending[1:])
+        if total:
+            ensure_compiled()
+            project(np.zeros((1, 3)))  # compiled here, rather than once in each worker
+        tasks = chain(first, chain.from_iterable(tasks for _, tasks in runs))
+        with progress("Projecting", total) as advance:
+            for _, rows in workers.run(make_rows, tasks, **pool):
+                writer.add(rows)
+                advance(len(rows))
+    return writer.tally
+
+
+def _expected(db: Database, tally: Tally, request: Request, imaging: Imaging) -> int:
+    """At most how many images are missing, as far as can be told without a look inside the files."""
+    if not (key := request.digest()) or not (recalled := provenance.recall(db, key)):
+        return request.haloes * imaging.images
+    run, record = recalled
+    haloes = provenance.stored_haloes(db, run).head(request.haloes)
+    unseen = min(request.haloes, record.hosts) - len(haloes)
+    count = unseen * imaging.images + _count(missing_views(db, run, haloes["halo"], imaging))
+    if not count:
+        tally.unchanged += len(haloes) * imaging.images
+    return count
+
+
+def _prepare(
+    db: Database, tally: Tally, claims: ExitStack, request: Request, imaging: Imaging
+) -> tuple[int, Iterator[Task]]:
+    """Read a snapshot and note its haloes. Returns how many images are missing, and the tasks for them."""
     snapshot, hosts, files = _read(request)
     run = RunKey(
         request.simulation or _simulation_name(snapshot.box), request.model, snapshot.redshift or 0.0
@@ -70,45 +110,26 @@ def project_run(db: Database, writer: Writer, request: Request, imaging: Imaging
     _check_imaging(snapshot, run, imaging, request.name)
     particles = provenance.particles_digest(snapshot)
     catalogue = FOUND if hosts is None else provenance.hosts_digest(hosts)
-    with provenance.claimed(db, run):
-        earlier = provenance.same_run(db, run, particles, catalogue)
-        hosts, count = (
-            (hosts, len(hosts)) if hosts is not None else _find(db, run, earlier, snapshot, request)
-        )
-        haloes = hosts.head(request.haloes)
-        index = CellIndex(snapshot.positions, snapshot.box, HALF_DIAGONAL * imaging.cube)
-        _check_haloes(haloes, snapshot, index, request, imaging.cube)
+    claims.enter_context(provenance.claimed(db, run))
+    earlier = provenance.same_run(db, run, particles, catalogue)
 
-        numbered = request.catalogue is not None and not hosts["counterpart"].has_nulls()
-        record = Record(request.digest() or "", files, particles, catalogue, count, snapshot.box, numbered)
-        members = pl.Series("ids", selection.member_samples(haloes, snapshot, index), pl.List(pl.Int64))
-        provenance.register(
-            db, run, request.source, record, haloes.with_columns(members), fresh=earlier is None
-        )
+    hosts, count = (hosts, len(hosts)) if hosts is not None else _find(db, run, earlier, snapshot, request)
+    haloes = hosts.head(request.haloes)
+    index = CellIndex(snapshot.positions, snapshot.box, HALF_DIAGONAL * imaging.cube)
+    _check_haloes(haloes, snapshot, index, request, imaging.cube)
 
-        missing = missing_views(db, run, haloes["halo"], imaging)
-        total = sum(len(view.rows) for views in missing.values() for view in views)
-        writer.tally.unchanged += len(haloes) * imaging.images - total
-        if total:
-            _make(
-                writer,
-                _tasks(run, request.source, snapshot, index, haloes, missing, imaging),
-                run,
-                total,
-                pool,
-            )
+    numbered = request.catalogue is not None and not hosts["counterpart"].has_nulls()
+    record = Record(request.digest() or "", files, particles, catalogue, count, snapshot.box, numbered)
+    members = pl.Series("ids", selection.member_samples(haloes, snapshot, index), pl.List(pl.Int64))
+    provenance.register(db, run, request.source, record, haloes.with_columns(members), fresh=earlier is None)
+
+    missing = missing_views(db, run, haloes["halo"], imaging)
+    tally.unchanged += len(haloes) * imaging.images - _count(missing)
+    return _count(missing), _tasks(run, request.source, snapshot, index, haloes, missing, imaging)
 
 
-def _is_complete(db: Database, writer: Writer, request: Request, imaging: Imaging) -> bool:
-    """Whether the store is known to have everything, without a look inside the files."""
-    if not (key := request.digest()) or not (recalled := provenance.recall(db, key)):
-        return False
-    run, record = recalled
-    haloes = provenance.stored_haloes(db, run).head(request.haloes)
-    if len(haloes) < min(request.haloes, record.hosts) or missing_views(db, run, haloes["halo"], imaging):
-        return False
-    writer.tally.unchanged += len(haloes) * imaging.images
-    return True
+def _count(missing: dict[int, list[View]]) -> int:
+    return sum(len(view.rows) for views in missing.values() for view in views)
 
 
 def _read(request: Request) -> tuple[Snapshot, pl.DataFrame | None, dict[str, list[int]]]:
@@ -190,16 +211,6 @@ def _tasks(
             masses = snapshot.masses_of(rows)
             for views in batches(missing[halo], imaging.pixels):
                 yield Task(run, source, snapshot.omega_m, halo, offsets, masses, imaging, views)
-
-
-def _make(writer: Writer, tasks: Iterator[Task], run: RunKey, total: int, pool: dict[str, Any]) -> None:
-    ensure_compiled()
-    project(np.zeros((1, 3)))  # compiled here, rather than once in each worker
-    with progress(str(run), total) as advance:
-        for _, rows in workers.run(make_rows, tasks, **pool):
-            writer.add(rows)
-            advance(len(rows))
-    writer.commit()  # while the run's keys are still claimed
 
 
 def _resolved(source: Any) -> str | None:

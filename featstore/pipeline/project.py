@@ -15,11 +15,11 @@ from featstore.haloes.projection import CUBE, PIXELS, check_cube, unit_vector, v
 from featstore.haloes.snapshots import SnapshotOptions, redshift_key
 from featstore.images.plane import MIN_SIDE
 from featstore.images.recipe import Recipe, recipes
-from featstore.pipeline.halo_runs import Request, project_run
+from featstore.pipeline.halo_runs import Request, project_runs
 from featstore.pipeline.sightlines import Imaging
 from featstore.simulation import layout
 from featstore.store.database import Database
-from featstore.store.writer import Tally, Writer
+from featstore.store.writer import Tally
 
 HALOES, TRAIN_LOS, TEST_LOS = 200, 20, 1  # the paper's
 MAX_LOS = 10_000
@@ -156,10 +156,7 @@ def project(
     requests = (
         _in_folder(request, folder, model, redshifts) if folder else [_alone(request, model, redshifts)]
     )
-    with Writer(db) as writer:
-        for each in requests:
-            project_run(db, writer, each, imaging, jobs=jobs, scheduler=scheduler)
-    return writer.tally
+    return project_runs(db, requests, imaging, jobs=jobs, scheduler=scheduler)
 
 
 def _alone(request: Request, model: Any, redshifts: list[float]) -> Request:
