@@ -41,7 +41,7 @@ PAPER_SIGMA_8 = {
 SIGMA_8_TOLERANCE, GROWTH_TOLERANCE = 0.01, 0.005
 GROWTH_BOX = Preset("growth", box=100.0, particles=32, steps=20)
 
-# P / P_ΛCDM from e-MANTIS 1.3.0 (Sáez-Casares, Rasera & Li 2024), by model and redshift
+# P / P_ΛCDM from the emulator e-MANTIS 1.3.0, by model and redshift
 WAVENUMBERS = np.array([0.1, 0.2, 0.5, 1, 2, 5])
 EMULATOR = {
     ("f5", 0): [1.045, 1.091, 1.156, 1.198, 1.216, 1.247],
@@ -115,11 +115,14 @@ def ratio_rows(folders):
 def count_rows(folders):
     for found in folders:
         preset = found.settings.preset
-        for z in (z for model, z in found.masses if model == "lcdm"):
+        for z in (z for model, z in found.masses if model == "lcdm" and ("f5", z) in found.masses):
             abundance = found.abundance("lcdm", z, LOG_MASSES)
             shares, counts = abundance / tinker(z, LOG_MASSES), abundance * found.settings.box**3
             low, high = COUNT_RANGE[preset]
             cells = [f"{share:.2f} ({count:.0f})" for share, count in zip(shares, counts, strict=True)]
+            cells.append(
+                f"{found.abundance('f5', z, LOG_MASSES)[CHECKED_MASS] / abundance[CHECKED_MASS]:.2f}"
+            )
             yield [preset, f"{z:g}", *cells], bool(low <= shares[CHECKED_MASS] <= high) if z == 0 else None
 
 
@@ -199,7 +202,9 @@ def main():
             ["model", "linear boost", "simulated", "linear σ₈", "the paper's σ₈"], growth_rows(boosts)
         ),
         print_table(["run", "source", *(f"k = {k:g}" for k in WAVENUMBERS)], ratio_rows(folders)),
-        print_table(["preset", "z", *(f"above 10^{mass:g}" for mass in LOG_MASSES)], count_rows(folders)),
+        print_table(
+            ["preset", "z", *(f"above 10^{mass:g}" for mass in LOG_MASSES), "f5 / lcdm"], count_rows(folders)
+        ),
     ]
     figure = Figure(figsize=(11, 8), layout="constrained")
     (growth, ratios), (others, counts) = figure.subplots(2, 2)

@@ -1,6 +1,6 @@
 """The halo finder: friends-of-friends groups, their centres, and spherical-overdensity masses."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,14 +30,7 @@ class _Halo(NamedTuple):
 
 
 def find_haloes(
-    positions: ArrayLike,
-    box: float,
-    masses: ArrayLike,
-    omega_m: float,
-    redshift: float,
-    *,
-    min_particles: int = MIN_GROUP,
-    linking_length: float | None = None,
+    positions: ArrayLike, box: float, masses: ArrayLike, omega_m: float, redshift: float, **options: Any
 ) -> pl.DataFrame:
     """Find the host haloes of a periodic box.
 
@@ -53,8 +46,11 @@ def find_haloes(
         Msun/h.
     omega_m, redshift : float
         They set the virial overdensity, for a flat universe.
-    min_particles : int
-        Of a friends-of-friends group.
+
+    Other Parameters
+    ----------------
+    min_particles : int, optional
+        Of a friends-of-friends group. Default: 100.
     linking_length : float, optional
         Comoving Mpc/h. Default: 0.2 times the spacing of particles of the median mass at the box's mean
         density, which for equal masses is 0.2 box / n^(1/3).
@@ -64,9 +60,7 @@ def find_haloes(
     polars.DataFrame
         `halo` (the rank by mass, from 0), the virial `mass` and `radius`, and the centre `x`, `y`, `z`.
     """
-    return find_members(
-        positions, box, masses, omega_m, redshift, min_particles=min_particles, linking_length=linking_length
-    )[0]
+    return find_members(positions, box, masses, omega_m, redshift, **options)[0]
 
 
 def find_members(

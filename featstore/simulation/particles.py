@@ -4,6 +4,8 @@ Particles are arrays of shape (n, n, n, 3), by the lattice site they started fro
 close, so walking the lattice in narrow strips keeps the mesh in cache without ever sorting.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from featstore.jit import helper, kernel
@@ -19,7 +21,7 @@ def density_contrast(positions: np.ndarray, box: float, nodes: int) -> np.ndarra
     mesh = empty_mesh(nodes)
     mesh.fill(-1)
     weight = np.float32((nodes / len(positions)) ** 3)
-    _deposit(positions, np.float32(nodes / box), _node_offsets(nodes), weight, mesh.reshape(-1))
+    _deposit(positions, mesh.reshape(-1), _geometry(len(positions), box, nodes), weight)
     return mesh
 
 
@@ -28,18 +30,76 @@ def kick_and_drift(
 ) -> None:
     """momenta -= kick × ∇potential, then positions += drift × momenta, wrapped. Both change in place."""
     nodes = len(potential)
-    factors = np.array([nodes / box, kick * nodes / box / STENCIL_SCALE, drift, box], dtype=np.float32)
-    _kick_and_drift(positions, momenta, potential.reshape(-1), _node_offsets(nodes), *factors)
+    factors = np.array([kick * nodes / box / STENCIL_SCALE, drift, box], dtype=np.float32)
+    _kick_and_drift(
+        positions, momenta, potential.reshape(-1), _geometry(len(positions), box, nodes), *factors
+    )
 
 
-def _node_offsets(nodes: int) -> np.ndarray:
-    """By axis, where the nodes from -2 on lie in a flat mesh; unsigned, which numba indexes faster."""
+class _Geometry(NamedTuple):
+    walk: np.ndarray  # the lattice rows (i, j), strip by strip
+    offsets: np.ndarray  # by axis, where the nodes from -2 on lie in a flat mesh; unsigned indexes faster
+    scale: np.float32  # cells per Mpc/h
+
+
+def _geometry(side: int, box: float, nodes: int) -> _Geometry:
+    rows = np.indices((side, side)).reshape(2, -1).T
     strides = [nodes * (nodes + 2), nodes + 2, 1]
-    return np.outer(strides, np.arange(-2, nodes + 4) % nodes).astype(np.uint64)
+    return _Geometry(
+        rows[np.argsort(rows[:, 1] // STRIP, kind="stable")],
+        np.outer(strides, np.arange(-2, nodes + 4) % nodes).astype(np.uint64),
+        np.float32(nodes / box),
+    )
+
+
+@kernel
+def _deposit(positions: np.ndarray, mesh: np.ndarray, geometry: _Geometry, weight: float) -> None:
+    for i, j in geometry.walk:
+        for k in range(len(positions)):
+            (x, tx), (y, ty), (z, tz) = _locate(positions, i, j, k, geometry.offsets, geometry.scale)
+            low, high = weight * (ONE - tz), weight * tz
+            for corner, share in _corners(x, tx, y, ty):
+                mesh[corner + z[2]] += share * low
+                mesh[corner + z[3]] += share * high
+
+
+@kernel
+def _kick_and_drift(
+    positions: np.ndarray,
+    momenta: np.ndarray,
+    potential: np.ndarray,
+    geometry: _Geometry,
+    kick: float,
+    drift: float,
+    box: float,
+) -> None:
+    for i, j in geometry.walk:
+        for k in range(len(positions)):
+            (x, tx), (y, ty), (z, tz) = _locate(positions, i, j, k, geometry.offsets, geometry.scale)
+            gradient = (
+                _slope(potential, x, tx, _corners(y, ty, z, tz)),
+                _slope(potential, y, ty, _corners(x, tx, z, tz)),
+                _slope(potential, z, tz, _corners(x, tx, y, ty)),
+            )
+            for axis in range(3):
+                momenta[i, j, k, axis] -= kick * gradient[axis]
+                moved = positions[i, j, k, axis] + drift * momenta[i, j, k, axis]
+                if not 0 <= moved < box:
+                    moved %= box
+                positions[i, j, k, axis] = moved if moved < box else 0  # it can round to box
 
 
 @helper
-def _locate(coordinate: float, offsets: np.ndarray, axis: int) -> tuple:
+def _locate(positions: np.ndarray, i: int, j: int, k: int, offsets: np.ndarray, scale: float) -> tuple:
+    return (
+        _nodes_around(positions[i, j, k, 0] * scale, offsets, 0),
+        _nodes_around(positions[i, j, k, 1] * scale, offsets, 1),
+        _nodes_around(positions[i, j, k, 2] * scale, offsets, 2),
+    )
+
+
+@helper
+def _nodes_around(coordinate: float, offsets: np.ndarray, axis: int) -> tuple:
     """The offsets of the six nodes around a coordinate in cells, and how far it lies beyond the third."""
     cell = np.uint32(coordinate)
     nodes = (
@@ -51,56 +111,6 @@ def _locate(coordinate: float, offsets: np.ndarray, axis: int) -> tuple:
         offsets[axis, cell + 5],
     )
     return nodes, coordinate - np.float32(cell)
-
-
-@kernel
-def _deposit(
-    positions: np.ndarray, scale: float, offsets: np.ndarray, weight: float, mesh: np.ndarray
-) -> None:
-    side = len(positions)
-    for strip in range(0, side, STRIP):
-        for i in range(side):
-            for j in range(strip, min(strip + STRIP, side)):
-                for k in range(side):
-                    x, tx = _locate(positions[i, j, k, 0] * scale, offsets, 0)
-                    y, ty = _locate(positions[i, j, k, 1] * scale, offsets, 1)
-                    z, tz = _locate(positions[i, j, k, 2] * scale, offsets, 2)
-                    low, high = weight * (ONE - tz), weight * tz
-                    for row, share in _corners(x, tx, y, ty):
-                        mesh[row + z[2]] += share * low
-                        mesh[row + z[3]] += share * high
-
-
-@kernel
-def _kick_and_drift(
-    positions: np.ndarray,
-    momenta: np.ndarray,
-    potential: np.ndarray,
-    offsets: np.ndarray,
-    scale: float,
-    kick: float,
-    drift: float,
-    box: float,
-) -> None:
-    side = len(positions)
-    for strip in range(0, side, STRIP):
-        for i in range(side):
-            for j in range(strip, min(strip + STRIP, side)):
-                for k in range(side):
-                    x, tx = _locate(positions[i, j, k, 0] * scale, offsets, 0)
-                    y, ty = _locate(positions[i, j, k, 1] * scale, offsets, 1)
-                    z, tz = _locate(positions[i, j, k, 2] * scale, offsets, 2)
-                    gradient = (
-                        _slope(potential, x, tx, _corners(y, ty, z, tz)),
-                        _slope(potential, y, ty, _corners(x, tx, z, tz)),
-                        _slope(potential, z, tz, _corners(x, tx, y, ty)),
-                    )
-                    for axis in range(3):
-                        momenta[i, j, k, axis] -= kick * gradient[axis]
-                        moved = positions[i, j, k, axis] + drift * momenta[i, j, k, axis]
-                        if not 0 <= moved < box:
-                            moved %= box
-                        positions[i, j, k, axis] = moved if moved < box else 0  # it can round to box
 
 
 @helper

@@ -74,11 +74,14 @@ def simulate(
 
     outputs = [Output.at(folder, model, z) for model in models for z in redshifts]
     runs = [run for run in _plan(folder, preset, seed, models, redshifts) if run.missing()]
-    jobs = _make_room(runs, jobs, scheduler) if runs else 1
+    jobs = _runs_at_a_time(runs, jobs, scheduler) if runs else 1
     with _exclusive(claim_folder(folder, "simulation")):
         layout.fix_settings(folder, settings)
         catalogues = Catalogues(folder)
         catalogues.write_ready(outputs)
+        if not runs:
+            return outputs
+        _announce(runs)
         with _progress(runs):
             for run, _ in workers.run(complete_on_worker if scheduler else complete, runs, jobs, scheduler):
                 catalogues.write_ready(outputs)
@@ -141,31 +144,37 @@ def _plan(folder: Path, preset: Preset, seed: int, models: list[str], redshifts:
     ]
 
 
-def _make_room(runs: list[Run], jobs: int | None, scheduler: Any) -> int:
-    """Check memory and disk, and say what is to be done. Returns how many runs may go on at once."""
-    preset, models = runs[0].preset, [run.model for run in runs]
-    wanted = min(len(runs), len(runs) if scheduler else jobs or workers.usable_cores())
-    jobs = wanted if scheduler else resources.processes_that_fit(preset, models, wanted)
-    lacking = [run.lacks_snapshot(output) for run in runs for output in run.missing()]
-    new_checkpoints = max(0, jobs - sum(run.checkpoint.exists() for run in runs))
-    resources.check_disk(
-        runs[0].folder, resources.disk_needed(preset, sum(lacking), len(lacking), new_checkpoints)
-    )
+def _runs_at_a_time(runs: list[Run], jobs: int | None, scheduler: Any) -> int:
+    """How many runs may go on at once. Refuses those that the memory or the disk cannot hold."""
+    fitting = len(runs)
+    if not scheduler:
+        wanted = min(len(runs), jobs or workers.usable_cores())
+        fitting = resources.processes_that_fit(runs[0].preset, [run.model for run in runs], wanted)
+        if fitting < wanted:
+            say(f"The memory holds {fitting} of these runs at a time, not {wanted}.")
+    new_checkpoints = max(0, fitting - sum(run.checkpoint.exists() for run in runs))
+    resources.check_disk(runs[0].folder, _disk_needed(runs, new_checkpoints))
+    return fitting
 
-    memory = max(resources.memory_needed(preset, model) for model in models) / resources.GB
-    disk = resources.disk_needed(preset, sum(lacking), len(lacking), 0) / resources.GB
+
+def _disk_needed(runs: list[Run], checkpoints: int = 0) -> float:
+    lacking = [run.lacks_snapshot(output) for run in runs for output in run.missing()]
+    return resources.disk_needed(runs[0].preset, sum(lacking), len(lacking), checkpoints)
+
+
+def _announce(runs: list[Run]) -> None:
+    preset, models = runs[0].preset, [run.model for run in runs]
+    memory = max(resources.memory_needed(preset, model) for model in models)
     say(
         f"Simulating {', '.join(models)} with {preset.particles}³ particles in {preset.box:g} Mpc/h, seed "
-        f"{runs[0].seed}: up to {memory:.1f} GB of memory for each run, and {disk:.1f} GB of disk in all."
+        f"{runs[0].seed}: up to {memory / resources.GB:.1f} GB of memory for each run, and "
+        f"{_disk_needed(runs) / resources.GB:.2f} GB of disk in all."
     )
-    if jobs < wanted:
-        say(f"Memory allows {jobs} at a time, not {wanted}.")
     for run in runs:
         if not run.snapshots:
             say(f"{run.model} is run only to number the counterparts; its particles are not saved.")
         if run.steps().start:
             say(f"{run.model} goes on from its checkpoint at step {run.steps().start} of {preset.steps}.")
-    return jobs
 
 
 @contextmanager
