@@ -30,13 +30,10 @@ def import_(
     keys = assignments(set)
     find_files(files)  # a mistyped name should leave no empty store behind
     result = import_features(featstore.open(store, create=True), *files, set=keys)
-    for source, reason in result.failures:
+    for source, reason in result.failures.rows():
         say(f"{source}: {reason}")
-    say(
-        f"Rows: {result.tally}."
-        + (f" Files that failed: {len(result.failures):,}." if result.failures else "")
-    )
-    if result.failures:
+    say(str(result))
+    if len(result.failures):
         raise typer.Exit(1)
 
 

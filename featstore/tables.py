@@ -15,8 +15,8 @@ from featstore.errors import FeatstoreError
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_SEARCH = 200  # rows in which the header must lie
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-DECIMAL_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
-GROUPED = r"^[+-]?[1-9]\d{0,2},\d{3}$"  # 1,234: a decimal comma or a thousands separator
+MISSING = r"^(?i)([+-]?inf|nan|n/?a|null)$"
+NOTATIONS = ((".", r",\s’"), (",", r".\s’"))  # the decimal mark, and the thousands marks that go with it
 FORMULA = r"^'*[=+\-@\t\r]"  # what a spreadsheet would run, or would seem to have been escaped
 
 
@@ -51,10 +51,12 @@ def read_table(path: str | Path, required: Sequence[str] = ()) -> pl.DataFrame:
     lines, rows = _body(text, separator, line, header, path)
     table = pl.DataFrame(rows, schema={str(n): pl.String for n in range(len(header))}, orient="row")
     columns = [
-        _tidy(column.alias(name or f"column_{number}"), lines, separator, path)
+        _text(column.alias(name or f"column_{number}"))
         for number, (name, column) in enumerate(zip(names, table, strict=True), 1)
         if name or (column != "").any()
     ]
+    continental = separator == ";" and any(c.str.contains(r"^[+-]?[\d.\s]*,\d").any() for c in columns)
+    columns = [_with_points(column, continental, lines, path) for column in columns]
     return pl.DataFrame([*columns, pl.Series("_line", lines, pl.Int64)])
 
 
@@ -107,7 +109,7 @@ def _read_parquet(path: Path, data: bytes, required: Sequence[str]) -> pl.DataFr
 
 
 def _rows(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, each with the line on which it starts."""
+    """The rows of CSV text that are not blank, each with the line on which it starts."""
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
     )
@@ -163,6 +165,8 @@ def _column_names(header: Sequence[str], path: Path, line: int) -> list[str]:
     for name, count in Counter([*names, *unnamed, "_line"]).items():
         if name and count > 1:
             raise FeatstoreError(f"{path}, line {line}: the column {name!r} appears twice; rename one.")
+        if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL):  # polars would take it for a pattern
+            raise FeatstoreError(f"{path}, line {line}: {name!r} cannot name a column; rename it.")
     return names
 
 
@@ -189,18 +193,40 @@ def _body(
     return lines, rows
 
 
-def _tidy(column: pl.Series, lines: list[int], separator: str, path: Path) -> pl.Series:
-    column = column.replace("", None)
-    if column.str.starts_with("'").any():
-        column = column.str.replace(r"^'('*[=+\-@\t\r])", "${1}")
-    commas = column.str.contains(DECIMAL_COMMA)
-    if not commas.any() or not (commas | column.str.contains(NUMBER + "|^(?i)(inf|nan|n/?a)$")).all():
+def _text(column: pl.Series) -> pl.Series:
+    """Null for empty cells, and without the apostrophes of `spreadsheet_safe`."""
+    return column.replace("", None).str.replace(r"^'('*[=+\-@\t\r])", "${1}")
+
+
+def _with_points(column: pl.Series, continental: bool, lines: list[int], path: Path) -> pl.Series:
+    """A column of numbers with decimal points and no thousands marks. Any other column is as it was.
+
+    In a `continental` file, commas are known to mark decimals.
+    """
+    if not column.str.contains(r"^[+-]?\d*[,.\s’]\d").any():
         return column
-    grouped = column.str.contains(GROUPED)
-    if grouped.sum() == commas.sum() and (separator != ";" or column.str.contains(".", literal=True).any()):
-        row = grouped.arg_true()[0]
-        raise FeatstoreError(
-            f"{path}, line {lines[row]}: the comma in {column[row]!r} could mark decimals or thousands; "
-            "write the number with a decimal point and no other mark."
-        )
-    return column.str.replace(",", ".", literal=True)
+    missing = column.str.contains(MISSING)
+    readings = [
+        column.str.replace_all(f"[{marks}]", "").str.replace(point, ".", literal=True)
+        for point, marks in NOTATIONS
+        if (missing | column.str.contains(_number(point, marks))).all()
+    ]
+    if not readings:  # text; or typed numbers, some with a decimal comma and some with a point
+        pointed = column.str.replace(",", ".", literal=True)
+        return pointed if (missing | pointed.str.contains(NUMBER)).all() else column
+    differing = (readings[0] != readings[-1]).arg_true()
+    if differing.is_empty():
+        return readings[0]
+    if continental and column.str.contains(",", literal=True).any():
+        return readings[-1]
+    if not continental and readings[0].equals(column):
+        return column
+    raise FeatstoreError(
+        f"{path}, line {lines[differing[0]]}: the mark in {column[differing[0]]!r} could stand for decimals "
+        "or thousands; write it without thousands marks, or add a 0 to its decimals."
+    )
+
+
+def _number(point: str, marks: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{marks}]\d{{3}})+)"
+    return rf"^[+-]?({whole}([{point}]\d*)?|[{point}]\d+)([eE][+-]?\d+)?$"

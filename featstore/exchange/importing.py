@@ -3,38 +3,29 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import polars as pl
 
 from featstore.errors import FeatstoreError, UsageError
 from featstore.exchange.sig_names import recipe_in_name
 from featstore.exchange.wndchrm import Vectors, read_vectors
 from featstore.images.folders import Listing, printable, search
+from featstore.pipeline.ingest import Ingested
 from featstore.pipeline.keys import store_keys
 from featstore.pipeline.rows import recipe_columns
 from featstore.progress import progress
 from featstore.store.database import Database
+from featstore.store.failures import record_failures
 from featstore.store.keys import Keys, as_text
 from featstore.store.row import Row, array_digest, digest
-from featstore.store.writer import Tally, Writer
+from featstore.store.writer import Writer
 
 EXTRACTOR = "wndchrm"  # marks the rows whose maximal correlation coefficients are not ours
 OWN_KEYS = ("source", "imported_from", "imported_row")
 COMMIT_ROWS = 4096
 
 
-@dataclass
-class Imported:
-    """What became of the rows, and (source, reason) for each file that could not be read."""
-
-    tally: Tally
-    failures: list[tuple[str, str]]
-
-
-def import_features(db: Database, *files: str | Path, set: Mapping[str, Any] | None = None) -> Imported:
+def import_features(db: Database, *files: str | Path, set: Mapping[str, Any] | None = None) -> Ingested:
     """Store the long-set vectors in .fit and .sig files, or in folders of them.
 
     A row's `source` is the image path that the file records. Its `label` is its class in a .fit file,
@@ -49,20 +40,21 @@ def import_features(db: Database, *files: str | Path, set: Mapping[str, Any] | N
     given = {name: as_text(value) for name, value in (set or {}).items()}
     (fixed,) = store_keys([given], ["--set"], OWN_KEYS)
     paths, failures = find_files(files)
-    earlier = _imported_before(db)
+    earlier, done = _imported_before(db), []
     with Writer(db) as writer, progress("Importing", len(paths), "files") as advance:
         for path in paths:
+            name = printable(path.resolve())
             try:
-                rows = list(_rows(path, read_vectors(path), fixed))
+                rows = list(_rows(path, read_vectors(path), {"imported_from": name, **fixed}))
             except FeatstoreError as error:
-                failures.append((_name(path), str(error)))
-                rows = []
-            for start in range(0, len(rows), COMMIT_ROWS):
-                writer.add(rows[start : start + COMMIT_ROWS])
-            writer.add([], retire=_superseded(rows, earlier.get(_name(path), [])))
+                failures.append((name, str(error)))
+            else:
+                for start in range(0, len(rows), COMMIT_ROWS):
+                    writer.add(rows[start : start + COMMIT_ROWS])
+                writer.add([], retire=_superseded(rows, earlier.get(name, [])))
+                done.append(name)
             advance(1)
-    _record_failures(db, failures, [_name(path) for path in paths])
-    return Imported(writer.tally, failures)
+    return Ingested(writer.tally, record_failures(db, dict(failures), done))
 
 
 def find_files(sources: Sequence[str | Path]) -> tuple[list[Path], list[tuple[str, str]]]:
@@ -84,14 +76,10 @@ def find_files(sources: Sequence[str | Path]) -> tuple[list[Path], list[tuple[st
     return list(map(Path, dict.fromkeys(listing.wanted))), listing.failures
 
 
-def _name(path: Path) -> str:
-    return printable(path.resolve())
-
-
 def _rows(path: Path, vectors: Vectors, fixed: Keys) -> Iterator[Row]:
     is_sig = path.suffix.lower() == ".sig"
     recipe = recipe_in_name(path.name)  # empty for a .fit file
-    name, folder = _name(path), printable(Path(os.path.normpath(path)).parent.name)
+    folder = printable(Path(os.path.normpath(path)).parent.name)
     sizes = Counter(zip(vectors.paths, vectors.labels, strict=True))
     seen: Counter[tuple] = Counter()
     for number, (vector, own_label, source) in enumerate(zip(*vectors, strict=True)):
@@ -106,7 +94,7 @@ def _rows(path: Path, vectors: Vectors, fixed: Keys) -> Iterator[Row]:
             facts["tile"] = place
         identity = digest(EXTRACTOR, source, content, place, recipe.tile, recipe.rotation)
         facts["origin"] = digest(EXTRACTOR, source, label) if source else identity
-        keys = {"label": label, "imported_from": name, "imported_row": str(number)}
+        keys = {"label": label, "imported_row": str(number)}
         yield Row(identity, facts, keys | dict(fixed), features=vector)
 
 
@@ -125,10 +113,3 @@ def _superseded(rows: list[Row], earlier: list[tuple[str, str | None]]) -> list[
     identities = {row.identity for row in rows}
     sources = {row.facts["source"] for row in rows} - {None}
     return [identity for identity, source in earlier if source in sources and identity not in identities]
-
-
-def _record_failures(db: Database, failures: list[tuple[str, str]], tried: list[str]) -> None:
-    mended = db.sql("select source from failures").filter(pl.col("source").is_in(tried))
-    if failures or len(mended):
-        schema = {"source": pl.String, "reason": pl.String}
-        db.put("failures", pl.DataFrame(failures, schema, orient="row"), drop=mended)

@@ -6,7 +6,7 @@ import duckdb
 import pyarrow as pa
 
 from featstore.errors import FeatstoreError
-from featstore.exchange.batches import Selection
+from featstore.exchange.batches import Selection, beside_features
 from featstore.features.catalogue import N_FEATURES
 from featstore.store.quoting import identifier, literal
 
@@ -17,9 +17,9 @@ TABLES = {"images", "feature_vectors", *COPIED}
 FILE_OPTIONS = "row_group_size 8192, storage_version 'v1.2.0'"
 MEMORY_LIMIT = "600MB"
 VIEWS = {
-    "features": "select images.*, feature_vectors.features from images join feature_vectors using (id)",
+    "features": "select {keys}, vectors.features from images join feature_vectors as vectors using (id)",
     "feature_values": """
-        select images.*, info.feature, info.name, vectors.features[info.feature + 1] as value
+        select {keys}, info.feature, info.name, vectors.features[info.feature + 1] as value
         from images join feature_vectors as vectors using (id) cross join feature_info as info
     """,
 }
@@ -68,5 +68,8 @@ def _fill(connection: duckdb.DuckDBPyConnection, rows: Selection) -> None:
     for name in COPIED:
         with rows.snapshot.execute(f"select * from {name}") as relation:
             connection.from_arrow(relation.to_arrow_table()).create(name)
+    keys = ", ".join(
+        f"images.{identifier(name)} as {identifier(beside_features(name))}" for name in rows.snapshot.columns
+    )
     for name, query in VIEWS.items():
-        connection.execute(f"create view {name} as {query}")
+        connection.execute(f"create view {name} as {query.format(keys=keys)}")

@@ -9,9 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from featstore.exchange.batches import Selection
+from featstore.exchange.batches import Selection, beside_features
 from featstore.features.catalogue import FEATURE_NAMES, N_FEATURES
-from featstore.store.keys import USER_PREFIX
 from featstore.tables import spreadsheet_safe
 
 MARK = "featstore export"  # in a Parquet file's metadata
@@ -80,7 +79,7 @@ def _wide(keys: pa.Table, matrix: np.ndarray) -> pa.Table:
 def _long_keys(rows: Selection) -> dict[str, str]:
     """The columns that some row fills, and their names beside `feature`, `name` and `value`."""
     kept = [name for name in rows.filled_columns() if name not in BULKY_COLUMNS]
-    return {name: USER_PREFIX + name if name in LONG_COLUMNS else name for name in kept}
+    return {name: beside_features(name) for name in kept}
 
 
 def _long(keys: pa.Table, matrix: np.ndarray) -> Iterator[pa.Table]:

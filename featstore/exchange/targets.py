@@ -11,7 +11,7 @@ from pathlib import Path
 
 from featstore.errors import FeatstoreError, UsageError
 from featstore.files import CLUTTER, MARKER, PARTIAL, atomic_path, is_vacant
-from featstore.store.folder import HEADER
+from featstore.store.folder import refuse_inside_store
 
 LONGEST_NAME = 100  # bytes of a user's text in a file name
 
@@ -64,8 +64,7 @@ def safe_name(text: str) -> str:
 
 
 def _check_place(path: Path) -> None:
-    if any((folder / HEADER).is_file() for folder in (path.resolve(), *path.resolve().parents)):
-        raise UsageError(f"{path} lies inside a store; export to somewhere else.")
+    refuse_inside_store(path)
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise UsageError(f"{path} is not an ordinary file; give a file name.")
     path.parent.mkdir(parents=True, exist_ok=True)

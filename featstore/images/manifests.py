@@ -55,9 +55,10 @@ def locate(name: str, folders: list[str]) -> str:
 def _listed_lines(manifest: Path) -> Iterator[tuple[int, list[str]]]:
     from featstore.tables import decode
 
-    for number, line in enumerate(decode(manifest.read_bytes(), manifest).splitlines(), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            yield number, [cell.strip() for cell in re.split("\t+", line.strip())]
+    for number, line in enumerate(re.split("\r\n|[\r\n]", decode(manifest.read_bytes(), manifest)), 1):
+        cells = [cell for part in line.split("\t") if (cell := part.strip().strip('"'))]
+        if cells and not cells[0].startswith("#"):
+            yield number, cells
 
 
 def _is_file_of_files(manifest: Path) -> bool:

@@ -4,6 +4,7 @@
 # ruff: noqa: PTH100, PTH112, PTH113, PTH118, PTH119, PTH120, PTH206
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -29,6 +30,8 @@ def pattern_matcher(pattern: str) -> Callable[[str], dict[str, str | None] | Non
         parser.parse("")  # compiles the expression, which may fail
     except (ValueError, KeyError, NotImplementedError, parse.RepeatedNameError) as error:
         raise UsageError(f"--pattern {pattern!r} is not valid: {error}.") from None
+    if re.search(r"\{[^}:]*[^\w}:][^}]*\}", cleaned):
+        raise UsageError(f"The keys in --pattern {pattern!r} may hold only letters, digits and underscores.")
     if not parser.named_fields:
         raise UsageError(
             f"--pattern needs a key in braces, as in '{{label}}_{{}}.tif'; {pattern!r} has none."
