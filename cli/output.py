@@ -3,12 +3,11 @@
 import json
 import math
 import sys
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from featstore.cli.options import Format
-
-from featstore.errors import UsageError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,7 +24,7 @@ def chosen_format(format: Format | None, output: Path | None) -> Format:
 def emit(frame: "pl.DataFrame", format: Format | None, output: Path | None) -> None:
     """Print a frame, or save it."""
     if output and not format and output.suffix.lower() == ".parquet":
-        with _writing(output) as partial:
+        with writing(output) as partial:
             frame.write_parquet(partial)
         return
     format = chosen_format(format, output)
@@ -46,7 +45,7 @@ def write(text: str, output: Path | None) -> None:
     if output is None:
         sys.stdout.write(text)
     else:
-        with _writing(output) as partial:
+        with writing(output) as partial:
             partial.write_text(text, encoding="utf-8")
 
 
@@ -55,12 +54,12 @@ def to_json(value: object) -> str:
     return json.dumps(_plain(value), ensure_ascii=False, allow_nan=False, default=str)
 
 
-def _writing(output: Path) -> Any:
+def writing(output: Path) -> AbstractContextManager[Path]:
+    """A temporary name under which to write a result."""
     from featstore.files import atomic_path
-    from featstore.store.folder import HEADER
+    from featstore.store.folder import refuse_inside_store
 
-    if any((folder / HEADER).is_file() for folder in output.resolve().parents):
-        raise UsageError(f"{output} lies inside a store; write the result somewhere else.")
+    refuse_inside_store(output)
     return atomic_path(output)
 
 

@@ -35,8 +35,8 @@ def info(store: StorePath, format: FormatOption = None, output: OutputOption = N
         write(to_json(vars(held)) if format == Format.json else render(held.columns, format), output)
         return
     lines = [
-        f"{held.path}: format {held.format}, version {held.version}, {held.bytes / 1e6:,.1f} MB in {held.files} files",
-        f"{held.images:,} images, {held.haloes:,} haloes, {held.runs:,} saved runs, {held.failures:,} failures",
+        f"{held.path}: format {held.format}, {held.bytes / 1e6:,.1f} MB in {held.files} files",
+        f"{held.images:,} images, {held.haloes:,} haloes, {held.runs:,} runs, {held.failures:,} failures",
         f"Saved classifiers: {', '.join(held.classifiers) or 'none'}",
         "",
         render(held.columns, format),
@@ -136,4 +136,4 @@ def remove(
     say(f"{'… and more. ' * (len(chosen) > PREVIEW_ROWS)}This removes {len(chosen):,} of {total:,} images.")
     if not yes:
         typer.confirm("Remove them?", abort=True, err=True)
-    say(f"Removed {edits.remove(opened, chosen['id'].to_numpy()):,} images.")
+    say(f"Removed {edits.remove_ids(opened, chosen['id'].to_numpy()):,} images.")

@@ -1,7 +1,8 @@
 """The Python interface: a store, with a method for each command."""
 
 import os
-from collections.abc import Sequence
+from importlib import import_module
+from types import MethodType
 from typing import TYPE_CHECKING, Any, Self
 
 from featstore.errors import FeatstoreError
@@ -10,60 +11,51 @@ from featstore.store.database import Database
 if TYPE_CHECKING:
     import numpy as np
 
-    from featstore.store.writer import Tally
-
 
 def open(path: str | os.PathLike[str], create: bool = False, read_only: bool = False) -> "Store":
     """Open a store. With `create`, make one if there is none; with `read_only`, refuse every change."""
     return Store(path, create, read_only)
 
 
+class _Method:
+    """A library function of the same name, as a method. Its module is imported on first use."""
+
+    def __init__(self, module: str) -> None:
+        self._module = f"featstore.{module}"
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, store: "Store | None", owner: type) -> Any:
+        function = getattr(import_module(self._module), self._name)
+        return function if store is None else MethodType(function, store)
+
+
 class Store(Database):
     """Images, their features and their keys, in a folder. Every call sees the store's current version."""
 
-    def __repr__(self) -> str:
-        return f"featstore.open({str(self.path)!r})"
+    ingest = _Method("pipeline.ingest")
+    add = _Method("pipeline.memory")
+    add_features = _Method("pipeline.memory")
+    project = _Method("pipeline.project")
+    import_features = _Method("exchange.importing")
+    export = _Method("exchange.exporting")
 
-    def __enter__(self) -> Self:
-        return self
+    fisher = _Method("analysis.ranking")
+    families = _Method("analysis.ranking")
+    classify = _Method("analysis.classify")
+    sweep = _Method("analysis.sweep")
+    study = _Method("report.study")
+    predict = _Method("analysis.predict")
+    similar = _Method("analysis.similar")
+    infer = _Method("analysis.infer")
+    regress = _Method("analysis.regression")
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def ingest(self, *sources: Any, jobs: int | None = None, scheduler: Any = None, **options: Any) -> Any:
-        from featstore.pipeline.ingest import Ingestion
-
-        return Ingestion(*sources, **options).run(self, jobs, scheduler)
-
-    def info(self) -> Any:
-        from featstore.store.upkeep import info
-
-        return info(self)
-
-    def annotate(self, table: Any = None, **options: Any) -> int:
-        from featstore.pipeline.annotate import annotate
-
-        return annotate(self, table, **options)
-
-    def verify(self, repair: bool = False) -> Any:
-        from featstore.store.upkeep import verify
-
-        return verify(self, repair)
-
-    def compact(self, retention_hours: int = 1) -> None:
-        from featstore.store.upkeep import compact
-
-        compact(self, retention_hours)
-
-    def add(self, arrays: Sequence[Any], keys: Any = None, **options: Any) -> "Tally":
-        from featstore.pipeline.memory import add
-
-        return add(self, arrays, keys, **options)
-
-    def add_features(self, matrix: Any, keys: Any = None, **options: Any) -> "Tally":
-        from featstore.pipeline.memory import add_features
-
-        return add_features(self, matrix, keys, **options)
+    info = _Method("store.upkeep")
+    annotate = _Method("pipeline.annotate")
+    remove = _Method("store.edits")
+    verify = _Method("store.upkeep")
+    compact = _Method("store.upkeep")
 
     def image(self, id: int) -> "np.ndarray":
         """The pixels that an image's features were computed from."""
@@ -75,7 +67,11 @@ class Store(Database):
             )
         return pixels
 
-    def classify(self, **options: Any) -> Any:
-        from featstore.analysis.classify import classify
+    def __repr__(self) -> str:
+        return f"featstore.open({str(self.path)!r})"
 
-        return classify(self, **options)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

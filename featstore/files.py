@@ -30,8 +30,8 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     path = Path(path)
     if not path.parent.is_dir():
         raise FeatstoreError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path.is_dir():
-        raise FeatstoreError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if path.exists() and not path.is_file():
+        raise FeatstoreError(f"Cannot write {path}: it is not an ordinary file. Give a file name.")
     partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield partial

@@ -27,3 +27,28 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture
+def store(tmp_path):
+    """An empty store."""
+    import featstore
+
+    with featstore.open(tmp_path / "store", create=True) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def write_images():
+    """Write different small random images at some paths below a folder, and return the folder."""
+    import numpy as np
+    import tifffile
+
+    def write(folder, names, seed=0, side=24):
+        rng = np.random.default_rng(seed)
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            tifffile.imwrite(folder / name, rng.integers(0, 256, (side, side), np.uint8))
+        return folder
+
+    return write

@@ -27,7 +27,19 @@ def annotate(
     set: Mapping[str, object] | None = None,
     on: Sequence[str] | None = None,
 ) -> int:
-    """Set keys of the images that pass `where`, to the values in `set` or in a table's rows."""
+    """Relabel images or add columns, in one commit. Returns how many images were chosen.
+
+    Parameters
+    ----------
+    table
+        A polars frame, or a CSV or Parquet file: columns to match images by, and columns to set.
+    where
+        A SQL predicate on `images`. With it, rows of the table that match no image are skipped.
+    set
+        In place of a table: the same values for all, such as {"split": "test"}. None clears a key.
+    on
+        The table's columns to match by. Default: `id`, or else `path` or `source`, or else the halo keys.
+    """
     if (table is None) == (not set):
         raise UsageError("Give either --set key=value or a table of new values.")
     with db.folder.locked(), db.snapshot() as snapshot:

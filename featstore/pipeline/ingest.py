@@ -20,6 +20,7 @@ from featstore.pipeline.planning import Vanished, plan
 from featstore.pipeline.rows import taken_columns
 from featstore.progress import progress, say
 from featstore.store.database import Database
+from featstore.store.failures import record_failures
 from featstore.store.writer import Tally, Writer
 
 Source = str | os.PathLike[str]
@@ -36,6 +37,34 @@ class Ingested:
         return f"Images: {self.rows}." + (
             f" Files that failed: {len(self.failures):,}." if len(self.failures) else ""
         )
+
+
+def ingest(
+    db: Database,
+    *sources: Source | Iterable[Source],
+    jobs: int | None = None,
+    scheduler: Any = None,
+    **options: Any,
+) -> Ingested:
+    """Extract the features of image files, and store the rows that are missing or out of date.
+
+    A file that cannot be read does not stop the others: it is named in the result and in `failures`.
+
+    Parameters
+    ----------
+    *sources
+        Image files, and folders to search in depth. The name of a file's folder is its `label`.
+    jobs, scheduler
+        Local worker processes (default: the usable cores), or a Dask scheduler's address or `Client`.
+    **options
+        Those of the command, with underscores: `pattern`, `manifest`, `set` (a dict), `mask`, `page`,
+        `channel`, `hdu`, `scale`, `range`, `noise_snr`, `smoothing`, `tiles`, `rotations` and so on.
+    """
+    result = Ingestion(*sources, **options).run(db, jobs, scheduler)
+    if len(result.failures):
+        source, reason = result.failures.row(0)
+        say(f"{result} The first is {source}: {reason}")
+    return result
 
 
 class Ingestion:
@@ -87,7 +116,7 @@ class Ingestion:
                     else:
                         failures[source] = failure
         finally:
-            failed = _record_failures(db, failures, done)
+            failed = record_failures(db, failures, done)
         return Ingested(writer.tally, failed)
 
     def _work(
@@ -124,16 +153,3 @@ class Ingestion:
 
 def _crashed(job: Job) -> Outcome:
     return Outcome(failure=f"The file was given up: {workers.CRASHED}.")
-
-
-def _record_failures(db: Database, failures: dict[str, str], done: list[str]) -> pl.DataFrame:
-    """List the failures in the store, and strike off the files that have now been read or are gone."""
-    rows = [[os.fsencode(text).decode(errors="replace") for text in row] for row in sorted(failures.items())]
-    failed = pl.DataFrame(rows, {"source": pl.String, "reason": pl.String}, orient="row")
-    with db.snapshot() as snapshot:
-        listed = snapshot.sql("select source from failures")["source"]
-    read = frozenset(done)
-    mended = [source for source in listed if source in read or not Path(source).exists()]
-    if rows or mended:
-        db.put("failures", failed, drop=pl.DataFrame({"source": mended}, {"source": pl.String}))
-    return failed

@@ -34,7 +34,18 @@ def add(
     scheduler: Any = None,
     **options: Any,
 ) -> Tally:
-    """Extract and store images. `options` are those of `images.recipe.recipes`."""
+    """Extract and store images that are in memory. Their pixel values are taken as they are.
+
+    Parameters
+    ----------
+    arrays
+        Grey or RGB images, of any sizes.
+    keys
+        A polars frame, or a dict of lists, with a row per image. Keys that include `source`, or `halo`
+        and `los`, identify an image: other pixels under the same keys replace it.
+    jobs, scheduler, **options
+        As for `ingest`: `scale`, `smoothing`, `rotations` and so on.
+    """
     from featstore.features.extraction import ensure_compiled
     from featstore.images.reading import as_plane
     from featstore.images.recipe import recipes
@@ -66,7 +77,17 @@ def add(
 
 
 def add_features(db: Database, matrix: Any, keys: Any = None, *, extractor: str = "featstore") -> Tally:
-    """Store vectors that were computed elsewhere, without pixels."""
+    """Store vectors that were computed elsewhere, without pixels.
+
+    Parameters
+    ----------
+    matrix
+        A row of 2919 values per image.
+    keys
+        As for `add`.
+    extractor
+        "wndchrm" for that program's vectors, whose 24 maximal correlation values differ from ours.
+    """
     matrix = np.asarray(matrix)
     if matrix.ndim != 2 or matrix.shape[1] != N_FEATURES or matrix.dtype.kind not in "fiub":
         raise UsageError(

@@ -59,7 +59,8 @@ class Vanished:
         rows = self._rows.get(_likeness(facts))
         if not rows:
             return None
-        row = max(rows, key=lambda row: len(os.path.commonprefix([row.source[::-1], facts["source"][::-1]])))
+        folder = Path(facts["source"]).parent.name
+        row = max(rows, key=lambda row: Path(row.source).parent.name == folder)
         rows.remove(row)
         return row.identity
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from featstore.errors import UsageError
 from featstore.store.database import Database
 from featstore.store.delta import File
 from featstore.store.keys import Keys, apply_keys
@@ -29,7 +30,15 @@ def set_keys(db: Database, changes: Mapping[int, Keys], types: Columns) -> int:
         return _rewrite(snapshot, list(changes), change)
 
 
-def remove(db: Database, ids: Ids) -> int:
+def remove(db: Database, where: str) -> int:
+    """Remove the images that pass a SQL predicate, without asking. Returns how many there were."""
+    if not isinstance(where, str):
+        raise UsageError("Say which images to remove, by a SQL predicate on `images`.")
+    with db.snapshot() as snapshot:
+        return remove_ids(db, snapshot.select(["id"], where)["id"].to_numpy())
+
+
+def remove_ids(db: Database, ids: Ids) -> int:
     """Remove images by id, and the haloes of snapshots that have no image left. Returns how many images."""
     runs = f"select distinct {', '.join(SNAPSHOT_KEY)} from images"
     with db.folder.locked(), db.snapshot() as snapshot:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from featstore.errors import FeatstoreError
+from featstore.errors import FeatstoreError, UsageError
 from featstore.files import atomic_path, is_vacant
 from featstore.store.keys import Keys, user_types, widen
 from featstore.store.schema import Columns
@@ -14,6 +14,12 @@ from featstore.store.schema import Columns
 FORMAT = 1
 HEADER = "featstore.json"
 LOCK = "write.lock"
+
+
+def refuse_inside_store(path: Path) -> None:
+    """Refuse a place for output that is a store, or lies in one."""
+    if any((folder / HEADER).is_file() for folder in (path.resolve(), *path.resolve().parents)):
+        raise UsageError(f"{path} lies inside a store; write to somewhere else.")
 
 
 class Folder:

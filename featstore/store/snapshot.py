@@ -42,6 +42,7 @@ class Snapshot:
         self._defined: set[str] = set()
         self._stale = False
         self._user_columns: Columns = {}
+        self._key_paths: list[Path] = []
         self.refresh()
         self.connection = _connect()
         self._side = self.connection.cursor()  # free while a UDF runs on the connection
@@ -64,8 +65,9 @@ class Snapshot:
         self.table("images").require_files()
         # Read after the log, since a writer records a column before it commits rows that have it.
         user_columns = self._folder.user_columns()
-        self._stale |= user_columns != self._user_columns
-        self._user_columns = user_columns
+        key_paths = views.key_paths(self.table("images"))
+        self._stale |= (user_columns, key_paths) != (self._user_columns, self._key_paths)
+        self._user_columns, self._key_paths = user_columns, key_paths
 
     def table(self, name: str) -> Table:
         if name not in self._tables:
@@ -134,7 +136,7 @@ class Snapshot:
 
         wanted = pa.table({"wanted": pa.array(values, arrow_schema({key: KEY_COLUMNS[key]})[0].type)})
         place = {"file_index": "BIGINT", "file_row_number": "BIGINT"}
-        scan = views.scan(views.key_paths(self.table("images")) if len(wanted) else [], KEY_COLUMNS | place)
+        scan = views.scan(self._key_paths if len(wanted) else [], KEY_COLUMNS | place)
         query = (
             f"select {', '.join(map(identifier, columns))} from {scan} "
             f"where {expression or identifier(key)} in (select wanted from featstore_wanted)"

@@ -51,6 +51,7 @@ class Info:
 
 
 def info(db: Database) -> Info:
+    """Count what the store holds, and summarise each column of `images`."""
     with db.snapshot() as snapshot:
         tables = {name: snapshot.table(name) for name in TABLES}
         files = [file for table in tables.values() for file in table.files]

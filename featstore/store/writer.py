@@ -71,7 +71,7 @@ class Writer:
             self.commit()
 
     def add(self, rows: Iterable[Row], retire: Iterable[str] = ()) -> None:
-        """Queue rows that are committed together. The identities in `retire` go, unless they are among them."""
+        """Queue rows to be committed together. The other identities in `retire` leave at that commit."""
         rows = list(rows)
         self._retired.update(retire)
         self._rows.update((row.identity, row) for row in rows)

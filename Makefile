@@ -1,0 +1,30 @@
+# Needs only Python 3.11 or later. Each target sets up .venv from uv.lock first.
+PYTHON ?= python3
+BIN := .venv/bin
+SYNC := $(BIN)/uv sync --quiet --frozen --inexact
+
+.PHONY: demo test lint docs bench
+
+demo: .venv/.synced
+	$(BIN)/featstore demo demo
+
+test: .venv/.synced
+	$(BIN)/pytest --numprocesses=auto --dist=loadfile
+
+lint: .venv/.synced
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy featstore cli
+	$(BIN)/lint-imports
+
+docs: .venv/.synced
+	$(BIN)/python docs/generate.py
+
+bench: .venv/.synced
+	$(SYNC) --group bench
+	$(BIN)/python benchmarks/suite.py $(TOPICS)
+
+.venv/.synced: pyproject.toml uv.lock
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
+	$(SYNC) --python $(BIN)/python
+	touch $@
