@@ -86,12 +86,7 @@ def _from_table(
     new_keys, types = frame_keys(values, FIXED, places)
 
     images: dict[tuple, list[int]] = {}
-    for image, *key in (
-        snapshot.select(["id"], where)
-        .join(snapshot.select(list({"id", *on})), "id")
-        .select(pl.col("id").alias("_id"), *on)
-        .iter_rows()
-    ):
+    for image, *key in snapshot.select(["id", *on], where).iter_rows():
         images.setdefault(tuple(key), []).append(image)
     changes: dict[int, Keys] = {}
     first: dict[tuple, int] = {}
@@ -99,8 +94,8 @@ def _from_table(
         match = tuple(_typed(snapshot, name, value) for name, value in zip(on, row, strict=True))
         if match not in images and where is None:
             raise FeatstoreError(
-                f"{places[at]}: no image has {', '.join(on)} = {', '.join(map(str, row))}, so nothing was changed; "
-                "correct the row, or pass --where true to skip such rows."
+                f"{places[at]}: no image has {', '.join(on)} = {', '.join(map(str, row))}, so nothing was "
+                "changed; correct the row, or pass --where true to skip such rows."
             )
         if new_keys[first.setdefault(match, at)] != new_keys[at]:
             raise FeatstoreError(f"{places[first[match]]} and {places[at]} give one image different values.")

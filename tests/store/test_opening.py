@@ -41,7 +41,7 @@ def test_a_read_only_store_answers_and_is_not_touched(store):
 
 def test_a_newer_format_is_refused_by_name(store):
     (store.path / "featstore.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(FeatstoreError, match="has format 2 .* upgrade"):
+    with pytest.raises(FeatstoreError, match=r"has format 2 .* upgrade"):
         featstore.open(store.path)
 
 

@@ -64,7 +64,7 @@ def test_a_copy_of_keys_is_not_needed_and_is_rewritten(store, images):
 
 def test_a_lost_log_is_not_taken_for_an_empty_store(store, images):
     (store.path / "images/_delta_log").rename(store.path / "log")
-    with pytest.raises(FeatstoreError, match="log .* is missing"):
+    with pytest.raises(FeatstoreError, match=r"log .* is missing"):
         store.ingest(images, jobs=1)
 
 
