@@ -55,7 +55,7 @@ def run_means(values: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndar
     if len(starts) == len(keys):
         return starts, values
     sizes = np.diff(starts, append=len(keys)).reshape(-1, *[1] * (values.ndim - 1))
-    return starts, np.add.reduceat(values / sizes.astype(values.dtype), starts)
+    return starts, np.add.reduceat(values, starts) / sizes.astype(values.dtype)
 
 
 def method_rows(

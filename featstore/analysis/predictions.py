@@ -43,10 +43,12 @@ def prediction_table(selection: Selection, scored: Scored) -> pl.DataFrame:
 
 def long_form(predictions: pl.DataFrame) -> pl.DataFrame:
     """A row per test image and class."""
-    by_class = predictions["similarity"].struct.unnest()
+    by_class = predictions["similarity"].to_arrow()  # polars would take a class named "*" for a pattern
+    classes = [field.name for field in by_class.type]
     images = predictions.select("id", "label", "predicted")
-    return images[np.repeat(np.arange(len(images)), by_class.width)].with_columns(
-        pl.Series("class", by_class.columns * len(images), pl.String), similarity=by_class.to_numpy().ravel()
+    return images[np.repeat(np.arange(len(images)), len(classes))].with_columns(
+        pl.Series("class", classes * len(images), pl.String),
+        similarity=np.stack(by_class.flatten(), 1).ravel(),
     )
 
 

@@ -19,7 +19,6 @@ from featstore.analysis.sides import (
     with_sides,
 )
 from featstore.errors import FeatstoreError, UsageError
-from featstore.features.catalogue import N_FEATURES
 from featstore.store.quoting import identifier, literal
 from featstore.store.scoring import MIXED_EXTRACTORS, comparable_features
 from featstore.store.snapshot import Snapshot
@@ -124,7 +123,7 @@ def select(
     within
         For a sweep: the test rows may then mix noise levels.
     """
-    by = snap.column(settings.by)
+    by, asked = snap.column(settings.by), settings.features()
     notes: list[str] = []
     rows = _read(snap, settings, by, within)
     rows, sides = (
@@ -149,8 +148,8 @@ def select(
     rows = _stack_channels(rows) if len(channels) > 1 else rows.with_columns(ids=pl.concat_list("id"))
 
     comparable = comparable_features(rows["extractor"].unique().to_list())
-    features = np.intersect1d(settings.features(), comparable)
-    if len(comparable) < N_FEATURES and len(features) < len(settings.features()):
+    features = np.intersect1d(asked, comparable)
+    if len(features) < len(asked):
         notes.append(MIXED_EXTRACTORS)
     return Selection(rows, classes, features, channels, sides, notes)
 

@@ -1,16 +1,16 @@
 """Squared distances between blocks of rows, as matrix products that accumulate along a feature ranking."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from featstore.classifiers.fisher import Weighting
-from featstore.classifiers.normalisation import EPSILON, normalise
+from featstore.classifiers.normalisation import EPSILON, clipped, gains
 
-EMBED_ROWS = 32  # normalised at a time, so that they stay in the processor's cache
+CENTRE_ROWS = 64  # enough to find the middle of the training rows
+EMBED_ROWS = 64  # normalised at a time, so that they stay in the processor's cache
 RECOMPUTED_PAIRS = 512
 
 
@@ -37,20 +37,33 @@ class Points(NamedTuple):
     norms: np.ndarray  # (n_segments, n_rows): the squared length up to the end of each segment
 
 
-@dataclass(frozen=True)
 class Space:
-    """Normalised features, less `centre`, times their weights.
+    """Normalised features times their weights, about an origin amid the training rows.
 
-    Attributes
+    Near the data, a product cancels least.
+
+    Parameters
     ----------
-    edges
-        0, then the number of features at each step.
+    weighting
+        The features, best first.
+    tops
+        The number of features at each step along the ranking.
+    dtype
+        In float32, lengths are in a `unit` near the training rows' spread, so that powers stay in range.
     """
 
-    weighting: Weighting
-    edges: list[int]
-    centre: np.ndarray
-    dtype: type = np.float64
+    def __init__(self, weighting: Weighting, tops: Sequence[int], train: Rows, dtype: type) -> None:
+        self.spans = list(pairwise([0, *tops]))
+        # Within a step the order is free, and in the matrix's own order all columns need no gathering.
+        order = np.concatenate([a + np.argsort(weighting.features[a:b]) for a, b in self.spans])
+        self.features, weights, low, high = (field[order] for field in weighting)
+        self.low, self.high = low.astype(dtype), high.astype(dtype)
+        sample = clipped(
+            self._columns(train.part(slice(None, None, -(-len(train.at) // CENTRE_ROWS)))), low, high
+        )
+        stretch = gains(low, high) * weights
+        self.unit = 1.0 if dtype is np.float64 else float(np.linalg.norm(sample.std(axis=0) * stretch)) or 1.0
+        self.centre, self.stretch = sample.mean(axis=0).astype(dtype), (stretch / self.unit).astype(dtype)
 
     def test_points(self, rows: Rows) -> Points:
         """Segments [x, ‖x‖², 1]."""
@@ -60,18 +73,24 @@ class Space:
         """Segments [−2t, 1, ‖t‖²]."""
         return self._embed(rows, -2.0, -1)
 
+    def _columns(self, rows: Rows) -> np.ndarray:
+        block = rows.matrix[rows.at]
+        return (
+            block
+            if np.array_equal(self.features, np.arange(block.shape[1]))
+            else block.take(self.features, axis=1)
+        )
+
+    @np.errstate(over="ignore", invalid="ignore")  # in float32, where the caller checks the outcome
     def _embed(self, rows: Rows, factor: float, norm_column: int) -> Points:
-        features, weights, low, high = self.weighting
-        weights = factor * weights
-        spans = list(pairwise(self.edges))
-        segments = [np.empty((len(rows.at), stop - start + 2), self.dtype) for start, stop in spans]
-        for block in range(0, len(rows.at), EMBED_ROWS):
-            part = slice(block, block + EMBED_ROWS)
-            values = normalise(rows.matrix[rows.at[part]].take(features, axis=1, mode="clip"), low, high)
+        stretch = factor * self.stretch
+        segments = [np.empty((len(rows.at), stop - start + 2), stretch.dtype) for start, stop in self.spans]
+        for first in range(0, len(rows.at), EMBED_ROWS):
+            part = slice(first, first + EMBED_ROWS)
+            values = clipped(self._columns(rows.part(part)), self.low, self.high)
             values -= self.centre
-            values *= weights
-            for segment, (start, stop) in zip(segments, spans, strict=True):
-                segment[part, :-2] = values[:, start:stop]
+            for segment, (start, stop) in zip(segments, self.spans, strict=True):
+                np.multiply(values[:, start:stop], stretch[start:stop], out=segment[part, :-2])
         for segment in segments:
             segment[:, -2:] = 1
             segment[:, norm_column] = np.vecdot(segment[:, :-2], segment[:, :-2]) / factor**2

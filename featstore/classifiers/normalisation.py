@@ -26,9 +26,10 @@ def normalise(matrix: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarr
     >>> normalise(np.array([[1.5], [9.0], [np.nan]]), np.array([1.0]), np.array([3.0])).ravel()
     array([ 25., 100.,   0.])
     """
-    values = matrix.astype(np.float64)
-    np.fmax(values, low, out=values)
-    np.minimum(values, high, out=values)
-    values -= low
-    values *= gains(low, high)
-    return values
+    return np.subtract(clipped(matrix, low, high), low, dtype=np.float64) * gains(low, high)
+
+
+def clipped(matrix: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Values brought within [low, high], with `low` for NaN."""
+    values = np.fmax(matrix, low)
+    return np.minimum(values, high, out=values)

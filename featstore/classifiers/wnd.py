@@ -21,17 +21,16 @@ import numpy as np
 from featstore.classifiers.distances import Points, Rows, Space, blocks, recomputed, squared_distances
 from featstore.classifiers.fisher import DEFAULT_FRACTION, Weighting, kept, weigh
 from featstore.classifiers.moments import stream_moments
-from featstore.classifiers.normalisation import EPSILON, normalise
+from featstore.classifiers.normalisation import EPSILON
 from featstore.classifiers.threads import threaded
 
 TRAIN_BLOCK = 1024  # a block of distances stays in the processor's cache, and still keeps BLAS busy
 TEST_BLOCK = 400
 TEST_BATCH = 8192  # test rows held in the weighted space at a time
-CENTRE_ROWS = 64  # training rows whose mean is the origin; near the data, a product cancels least
 CANCELLATION = 1e-8  # below this share of ‖x‖², a distance from a float64 product has under 8 good digits
 SINGLE_ERROR = 4e-6  # of ‖x‖² + distance: thrice the largest float32 error measured on correlated features
-FEW_FEATURES = 300
-POWER = 5
+FEW_FEATURES = 300  # a tenth of the cost of all
+POWER = 5  # of the squared distance, in WND
 
 
 def class_scores(
@@ -63,7 +62,7 @@ def class_scores(
     ndarray, shape (n_tops, n_test, n_classes)
         Larger means closer; 0 where a class has no row to compare with.
     """
-    space, _ = _space(method, weighting, train, tops, np.float64)
+    space = _space(method, weighting, train, tops, np.float64)
     return _scores(method, space, train, classes, test)[0]
 
 
@@ -74,13 +73,15 @@ def quick_scores(
 
     All rows are scored in float32, and those that rounding could have decided are scored again.
     """
-    space, unit = _space(method, weighting, train, tops, np.float32)
+    space = _space(method, weighting, train, tops, np.float32)
     scores, nearest, norms = _scores(method, space, train, classes, test)
     with np.errstate(all="ignore"):
-        scores /= unit ** (2 * POWER if method == "wnd" else 1)
+        scores /= space.unit ** (2 * POWER if method == "wnd" else 1)
         second, first = np.moveaxis(np.sort(scores)[..., -2:], -1, 0)
         error = POWER * SINGLE_ERROR * (1 + norms / nearest)
-        safe = np.isfinite(first) & (nearest * unit**2 > 2 * EPSILON) & (second < first * (1 - 2 * error))
+        safe = (
+            np.isfinite(first) & (nearest * space.unit**2 > 2 * EPSILON) & (second < first * (1 - 2 * error))
+        )
     # With few features, neighbours are near and many rows are in doubt; but few features are cheap.
     few = int(np.searchsorted(tops, FEW_FEATURES))
     for steps in (slice(0, few), slice(few, None)):
@@ -133,18 +134,11 @@ class NeighbourModel:
         return {name: value for name, value in vars(self).items() if name != "method"}
 
 
-def _space(
-    method: str, weighting: Weighting, train: Rows, tops: Sequence[int] | None, dtype: type
-) -> tuple[Space, float]:
-    """The space in which a method's distance is Euclidean, and the length that is 1 in it."""
-    edges = [0, *(tops or [len(weighting.features)])]
-    features, weights, low, high = (field[: edges[-1]] for field in weighting)
-    weights = weights if method == "wnd" else np.sqrt(weights)
-    sample = train.at[:: max(1, len(train.at) // CENTRE_ROWS)]
-    values = normalise(train.matrix[sample].take(features, axis=1), low, high)
-    # In float32, fifth powers stay in range only if distances are near 1.
-    unit = 1.0 if dtype is np.float64 else float(np.linalg.norm(values.std(axis=0) * weights)) or 1.0
-    return Space(Weighting(features, weights / unit, low, high), edges, values.mean(axis=0), dtype), unit
+def _space(method: str, weighting: Weighting, train: Rows, tops: Sequence[int] | None, dtype: type) -> Space:
+    """The space in which a method's distance is Euclidean."""
+    if method == "wnn":
+        weighting = weighting._replace(weights=np.sqrt(weighting.weights))
+    return Space(weighting, tops or [len(weighting.features)], train, dtype)
 
 
 def _scores(
@@ -156,7 +150,7 @@ def _scores(
         for name in np.unique(classes)
         for block in blocks(np.flatnonzero(classes == name), TRAIN_BLOCK)
     ]
-    shape = (len(space.edges) - 1, len(test.at), classes.max() + 1)
+    shape = (len(space.spans), len(test.at), classes.max() + 1)
     sums, counts, nearest, norms = (
         np.zeros(shape),
         np.zeros(shape),
@@ -189,6 +183,7 @@ def _compare(method: str, space: Space, tests: list[tuple[Rows, Points]], rows: 
     return np.concatenate(found, axis=2)
 
 
+@np.errstate(all="ignore")  # in float32; `quick_scores` scores such rows again
 def _summarise(method: str, test: Points, train: Points, skipped: np.ndarray | None) -> np.ndarray:
     """For each step and test row: WND's sum, the number of rows in it, and the least squared distance."""
     n_train, dtype = train.norms.shape[1], train.norms.dtype
@@ -203,8 +198,7 @@ def _summarise(method: str, test: Points, train: Points, skipped: np.ndarray | N
             distances = recomputed(distances, limit, test, train, step)
             nearest[step], counts[step] = distances.min(axis=1), np.isfinite(distances).sum(axis=1)
         if method == "wnd":
-            with np.errstate(all="ignore"):  # in float32; `quick_scores` scores such rows again
-                np.reciprocal(distances, out=work)
-                np.square(np.square(work, out=powers), out=powers)
-                sums[step] = np.vecdot(powers, work)
+            np.reciprocal(distances, out=work)
+            np.square(np.square(work, out=powers), out=powers)
+            sums[step] = np.vecdot(powers, work)
     return found
