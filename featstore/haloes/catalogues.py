@@ -89,7 +89,7 @@ def catalogue_redshift(listing: Listing) -> float | None:
 
 def _read_file(path: Path) -> Listing:
     with path.open("rb") as file:
-        start = file.readline(1 << 16)
+        start = file.read(1 << 16)
     if h5py.is_hdf5(path):
         return read_subfind(path)
     if start.startswith(ROCKSTAR_MAGIC):
@@ -116,11 +116,13 @@ def _numbers(column: pl.Series, table: pl.DataFrame, name: str) -> pl.Series:
     if column.dtype.is_nested():
         raise FeatstoreError(f"{name} must have one number in each cell of `{column.name}`.")
     if column.name in WHOLE_NUMBERS:
-        text = column.cast(pl.String).str.replace(r"\.0*$", "")
+        text, real = column.cast(pl.String), column.cast(pl.Float64, strict=False)
         # AHF's IDs may fill all 64 bits. They keep their bits, as negative numbers.
         values = text.cast(pl.Int64, strict=False).fill_null(
             text.cast(pl.UInt64, strict=False).reinterpret(signed=True)
         )
+        exact = real.set(~((real == real.round()) & (real.abs() < 2**53)).fill_null(False), None)
+        values = values.fill_null(exact.cast(pl.Int64))  # such as 3.0 or 3e+00
         wrong = values.is_null() & (column.is_not_null() | (column.name == "halo"))
     else:
         values = column.cast(pl.Float64, strict=False)
@@ -172,7 +174,8 @@ def _converted(
     if listing.box and snapshot.box and not abs(listing.box * length / snapshot.box - 1) < SAME_BOX:
         raise FeatstoreError(
             f"{name} is of a box of {listing.box * length:g} Mpc/h, but the snapshot's box is "
-            f"{snapshot.box:g} Mpc/h: pass the catalogue of this snapshot, or check the units (--length-unit)."
+            f"{snapshot.box:g} Mpc/h: pass the catalogue of this snapshot, or check the units "
+            "(--length-unit)."
         )
     table = table.with_columns(pl.col("x", "y", "z") * length)
     if "mass" not in table:

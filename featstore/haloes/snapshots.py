@@ -71,6 +71,7 @@ class Snapshot:
     masses: float | NDArray[np.float32]
     ids: NDArray[np.uint32] | None
     box: float | None
+    span: float  # from the lowest coordinate to the highest, before they were wrapped
     redshift: float | None
     omega_m: float
     hubble: float | None
@@ -117,6 +118,8 @@ def read_snapshot(
         hubble=options.hubble or header.hubble,
         total_mass=header.total_mass or mass,
     )
+    if not header.periodic:
+        header = replace(header, scale_free=True) if options.box else replace(header, box=None)
 
     length = _length_unit(name, header, options)
     box = options.box or (float(f"{header.box * length:.7g}") if header.box else None)
@@ -142,7 +145,17 @@ def read_snapshot(
     _place(positions, length, box, centred)
     redshift = redshift_key(header.redshift if options.redshift is None else options.redshift, name)
     return Snapshot(
-        positions, weights, ids, box, redshift, omega_m, header.hubble, centred, header.files, header.notes
+        positions,
+        weights,
+        ids,
+        box,
+        span * length,
+        redshift,
+        omega_m,
+        header.hubble,
+        centred,
+        header.files,
+        header.notes,
     )
 
 
@@ -232,8 +245,8 @@ def _mass_unit(name: str, header: Header, options: SnapshotOptions, box: float |
     unit = 1.0 if header.plain else units.GADGET_MASS
     if box and not 1e-7 < (omega := _omega(header.total_mass * unit, box)) < 1e7:
         raise FeatstoreError(
-            f"{name} names no mass unit, and {unit:g} Msun/h would make Ωm {omega:.2g}: pass --mass-unit, "
-            "such as Msun/h or 1e10Msun/h."
+            f"{name} names no mass unit, and {unit:g} Msun/h would make Ωm {omega:.2g}: check the "
+            "units, with --length-unit and --mass-unit (such as Msun/h or 1e10Msun/h)."
         )
     return unit
 

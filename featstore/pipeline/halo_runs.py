@@ -162,10 +162,10 @@ def _check_imaging(snapshot: Snapshot, run: RunKey, imaging: Imaging, name: str)
             "pass a smaller --cube, or check the units (--length-unit)."
         )
     size = imaging.cube / imaging.pixels
-    if not snapshot.box and 0 < (span := float(np.ptp(snapshot.positions, axis=0).max())) < 2 * size:
+    if 0 < snapshot.span < 2 * size:
         raise FeatstoreError(
-            f"{name} spans {span:.3g} Mpc/h, so it would be a dot in a cube of {imaging.cube:g} Mpc/h: "
-            "pass a smaller --cube, or check the units (--length-unit)."
+            f"{name} spans {snapshot.span:.3g} Mpc/h, so it would be a dot in a cube of "
+            f"{imaging.cube:g} Mpc/h: pass a smaller --cube, or check the units (--length-unit)."
         )
     blank = Plane(np.empty((0, 0)), redshift=run.redshift, pixel_size=size, omega_m=snapshot.omega_m)
     for survey in {recipe.shape_noise for recipes in imaging.recipes.values() for recipe in recipes}:

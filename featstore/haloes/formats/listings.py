@@ -51,9 +51,11 @@ def column_names(line: str) -> list[str]:
     return [re.sub(r"\(\d+\)$", "", word).lower() for word in line.lstrip("#").split()]
 
 
-def is_listing(first_line: str) -> bool:
-    names = set(column_names(first_line))
-    return first_line.startswith("#") and ({"xc", "yc", "zc"} <= names or {"x", "y", "z", "vmax"} <= names)
+def is_listing(start: str) -> bool:
+    """Whether a file that starts so is a finder's own, with that finder's units."""
+    names = set(column_names(start.partition("\n")[0]))
+    rockstar = bool(names & {"descid", "num_p", "scale"}) or "\n#a = " in start
+    return start.startswith("#") and ({"xc", "yc", "zc"} <= names or (rockstar and {"x", "y", "z"} <= names))
 
 
 def read_listing(path: Path) -> Listing:
@@ -68,7 +70,7 @@ def read_listing(path: Path) -> Listing:
         for ours, theirs in (AHF if ahf else ROCKSTAR).items()
         if (places := [names.index(name) for name in theirs if name in names])
     }
-    table = pl.concat([_read_columns(file, wanted, len(names)) for file in files])
+    table = pl.concat([read_columns(file, wanted, len(names)) for file in files])
     listing = Listing(files, table, length_unit=KPC if ahf else 1.0, radius_unit=KPC, mass_unit=1.0)
     if len(files) > 1:
         listing.notes.append(f"Reading the {len(files)} chunks {files[0].name} to {files[-1].name}.")
@@ -100,8 +102,8 @@ def chunks(path: Path) -> list[Path]:
     return [numbered[n] for n in sorted(numbered)]
 
 
-def _read_columns(path: Path, wanted: dict[str, int], width: int) -> pl.DataFrame:
-    """Some columns as text. The file is streamed, since a merger tree can outgrow the memory."""
+def read_columns(path: Path, wanted: dict[str, int], width: int) -> pl.DataFrame:
+    """Some space-separated columns, as text. The file is streamed: a merger tree can outgrow the memory."""
     fields = pl.col("line").str.extract_all(r"\S+")
     rows = (
         pl.scan_csv(

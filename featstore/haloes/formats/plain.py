@@ -1,4 +1,4 @@
-"""Catalogues as plain tables: CSV, Parquet or a frame, with the column names that people use."""
+"""Catalogues as plain tables: CSV, spaced text, Parquet or a frame, with the column names that people use."""
 
 import re
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from featstore.errors import FeatstoreError
-from featstore.haloes.formats.listings import Listing
+from featstore.haloes.formats.listings import Listing, column_names, read_columns
 from featstore.haloes.units import GADGET_MASS, LENGTHS
-from featstore.tables import read_table
+from featstore.tables import SEPARATORS, read_table
 
 # Compared without spaces, underscores and units. The first of several that is there is taken.
 ALIASES = {
@@ -84,6 +84,12 @@ def read_plain(source: Path | pl.DataFrame) -> Listing:
 
 
 def _read(path: Path) -> pl.DataFrame:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        header = file.readline(1 << 16)
+    names = column_names(header)
+    if {"x", "y", "z"} <= set(names) and not set(header) & set(SEPARATORS):  # as numpy.savetxt writes
+        table = read_columns(path, {name: at for at, name in enumerate(names)}, len(names))
+        return table.filter(pl.col("_line") > 1)
     # Names that must be there find the header below any title; other spellings rely on the table's shape.
     try:
         return read_table(path, required=("x", "y", "z"))

@@ -29,6 +29,7 @@ class Header:
     total_mass: float = 0.0  # of every species, read or not
     plain: bool = False  # bare arrays, which are in our units unless the user says otherwise
     scale_free: bool = False  # positions are fractions of the box, so its size sets the units
+    periodic: bool = True  # unless the user gives the box a size
     centred: bool = False  # the origin is the middle of the box
     notes: list[str] = field(default_factory=list)
 
