@@ -151,7 +151,7 @@ def draw_other_ratios(axes, found, models):
             axes.semilogx(
                 WAVENUMBERS, ratios, "o-", color=f"C{models.index(model)}", label=model, markersize=4
             )
-    axes.set(title=f"Power of all models: {found.settings.preset}, z = 0", xlabel="k [h/Mpc]")
+    axes.set(title=f"Power by model: {found.settings.preset}, z = 0", xlabel="k [h/Mpc]")
     axes.set_ylabel("power over ΛCDM's")
     axes.legend(ncols=2, fontsize="small")
 
