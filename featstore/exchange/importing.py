@@ -80,14 +80,14 @@ def _rows(path: Path, vectors: Vectors, fixed: Keys) -> Iterator[Row]:
     is_sig = path.suffix.lower() == ".sig"
     recipe = recipe_in_name(path.name)  # empty for a .fit file
     folder = printable(Path(os.path.normpath(path)).parent.name)
-    sizes = Counter(zip(vectors.paths, vectors.labels, strict=True))
+    sizes: Counter[tuple] = Counter(zip(vectors.paths, vectors.labels, strict=True))
     seen: Counter[tuple] = Counter()
     for number, (vector, own_label, source) in enumerate(zip(*vectors, strict=True)):
         content, label = array_digest(vector), folder if is_sig else own_label
         # Counts the tiles of an image, which share its path; without a path, equal vectors.
         image = (source, own_label) if source else (content,)
         place, seen[image] = seen[image], seen[image] + 1
-        facts = {"input_hash": content, "extractor": EXTRACTOR, "source": source or None}
+        facts: dict[str, Any] = {"input_hash": content, "extractor": EXTRACTOR, "source": source or None}
         if is_sig:
             facts |= recipe_columns(recipe) | {"recipe": recipe.to_json()}
         elif sizes[image] > 1:

@@ -14,8 +14,8 @@ COPIED = ("feature_info", "haloes", "runs", "predictions", "failures")
 TABLES = {"images", "feature_vectors", *COPIED}
 # DuckDB holds a row group in memory until it is full, and its default of 122,880 rows would be 1.4 GB.
 # Version 1.2 is the oldest file format with smaller ones.
-FILE_OPTIONS = "row_group_size 8192, storage_version 'v1.2.0'"
-MEMORY_LIMIT = "600MB"
+FILE_OPTIONS = "row_group_size 2048, storage_version 'v1.2.0'"
+CONFIG: dict = {"memory_limit": "300MB", "temp_directory": "", "threads": 2}  # each thread holds a row group
 VIEWS = {
     "features": "select {keys}, vectors.features from images join feature_vectors as vectors using (id)",
     "feature_values": """
@@ -28,7 +28,7 @@ VIEWS = {
 def write_duckdb(rows: Selection, path: Path) -> None:
     """Write the selected images, and the store's small tables whole."""
     try:
-        with duckdb.connect(config={"memory_limit": MEMORY_LIMIT, "temp_directory": ""}) as connection:
+        with duckdb.connect(config=CONFIG) as connection:
             connection.execute("set enable_progress_bar = false")
             connection.execute(
                 f"attach {literal(str(path.absolute()))} as export ({FILE_OPTIONS}); use export"
@@ -65,11 +65,12 @@ def _fill(connection: duckdb.DuckDBPyConnection, rows: Selection) -> None:
         connection.from_arrow(pa.table({"id": keys["id"], "features": vectors})).insert_into(
             "feature_vectors"
         )
+        del matrix, vectors  # before the next batch is read
     for name in COPIED:
         with rows.snapshot.execute(f"select * from {name}") as relation:
             connection.from_arrow(relation.to_arrow_table()).create(name)
-    keys = ", ".join(
+    aliases = ", ".join(
         f"images.{identifier(name)} as {identifier(beside_features(name))}" for name in rows.snapshot.columns
     )
     for name, query in VIEWS.items():
-        connection.execute(f"create view {name} as {query.format(keys=keys)}")
+        connection.execute(f"create view {name} as {query.format(keys=aliases)}")

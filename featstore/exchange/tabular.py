@@ -34,13 +34,15 @@ def write_parquet(rows: Selection, path: Path, long: bool) -> None:
                 )
                 stack.enter_context(writer).add_key_value_metadata({MARK: ""})
             writer.write_table(table)
+            del table  # before the next is made
 
 
 def write_csv(rows: Selection, path: Path, long: bool) -> None:
     """Write CSV in which no text is a spreadsheet's formula."""
     with path.open("wb") as file:
-        for number, table in enumerate(_pieces(rows, long, text=True)):
-            pl.DataFrame(table).write_csv(file, include_header=number == 0)
+        for table in _pieces(rows, long, text=True):
+            pl.DataFrame(table).write_csv(file, include_header=file.tell() == 0)
+            del table
 
 
 def is_parquet_export(path: Path) -> bool:
@@ -67,6 +69,7 @@ def _pieces(rows: Selection, long: bool, text: bool) -> Iterator[pa.Table]:
         keys = keys[list(names)].rename(names)
         table = (spreadsheet_safe(keys) if text else keys).to_arrow(compat_level=pl.CompatLevel.oldest())
         yield from _long(table, matrix) if long else [_wide(table, matrix)]
+        del matrix
 
 
 def _wide(keys: pa.Table, matrix: np.ndarray) -> pa.Table:

@@ -1,5 +1,6 @@
 """Which files are images, and which decoder reads each. The content decides, not the name."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -48,6 +49,8 @@ def _decoder(file: BinaryIO, path: Path, palette: bool) -> AbstractContextManage
         return open_fits(file) if start.startswith(b"SIMPLE") else open_gzipped_fits(file)
     if start.startswith(b"\x93NUMPY"):
         return _open_npy(path)
+    if re.match(rb"\d+\s\d\.\d\s", start):  # .fit is also an ending of FITS files
+        raise FeatstoreError("The file holds WND-CHARM's features, not an image: use `featstore import`.")
     raise FeatstoreError(f"The file is not a {READABLE} image." if start else "The file is empty.")
 
 

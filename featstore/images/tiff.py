@@ -29,7 +29,7 @@ def open_tiff(file: BinaryIO) -> Iterator[list[Stack]]:
     with _refusing_damage(), tifffile.TiffFile(file, _multifile=False) as tiff:
         pages = list(tiff.pages)
         _check_complete(pages, tiff.filehandle.size)
-        described = tiff.is_imagej or (tiff.is_shaped and '"truncated"' in pages[0].description)
+        described = tiff.is_imagej or (tiff.is_shaped and '"truncated"' in tiff.pages.first.description)
         if described or (len(pages) > 1 and (tiff.is_ome or tiff.is_shaped)):
             frames = _series_frames(tiff, len(pages))
         else:
@@ -49,7 +49,8 @@ def _refusing_damage() -> Iterator[None]:
     errors = []
 
     def keep(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.ERROR:
+        # The standard tells readers to skip a tag of unknown type.
+        if record.levelno >= logging.ERROR and "invalid data type" not in record.getMessage():
             errors.append(record.getMessage())
         return False
 

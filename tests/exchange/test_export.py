@@ -1,4 +1,5 @@
 import csv
+import tracemalloc
 
 import duckdb
 import numpy as np
@@ -108,6 +109,26 @@ def test_an_interrupted_export_leaves_the_earlier_one(store, tmp_path, monkeypat
     with pytest.raises(KeyboardInterrupt):
         export(store, tmp_path / name, where="dose = 0")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_an_export_does_not_wait_for_a_writer(store, tmp_path, cli):
+    with store.folder.locked():
+        cli("export", store.path, tmp_path / "a.parquet", timeout=120)
+    assert len(read(tmp_path / "a.parquet")) == 6
+
+
+def test_a_wide_export_holds_one_batch_at_a_time(empty, tmp_path, monkeypatch):
+    matrix = np.repeat(np.arange(4000, dtype=np.float32)[:, None], 2919, axis=1)
+    empty.add_features(matrix)
+    monkeypatch.setattr(batches, "BATCH_ROWS", 800)
+    tracemalloc.start()  # sees numpy's arrays
+    try:
+        export(empty, tmp_path / "a.parquet")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < matrix.nbytes
+    assert sorted(read(tmp_path / "a.parquet")[FEATURE_NAMES[-1]]) == list(range(4000))
 
 
 def test_nothing_is_written_into_a_store(store, tmp_path):

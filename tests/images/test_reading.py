@@ -116,6 +116,20 @@ def test_hyperstacks_have_pages_and_channels(tmp_path, kind):
         read_planes(tmp_path / "cut.tif", Reading(page=0, channel=0))
 
 
+def test_a_private_tag_of_unknown_type_does_no_harm(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", GREY, extratags=[(65000, "H", 1, 7)])
+    path.write_bytes(
+        path.read_bytes().replace(struct.pack("<HH", 65000, 3), struct.pack("<HH", 65000, 99), 1)
+    )
+    assert np.array_equal(pixels(path)[0], GREY)
+
+
+def test_a_wndchrm_data_set_is_not_taken_for_fits(tmp_path):
+    (tmp_path / "a.fit").write_text("2\t4.2\n2919\n")
+    with pytest.raises(FeatstoreError, match="featstore import"):
+        read_planes(tmp_path / "a.fit")
+
+
 def test_a_thumbnail_is_not_a_page(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
         writer.write(GREY[::4, ::4], subfiletype=1, metadata=None)
