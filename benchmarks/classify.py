@@ -55,13 +55,16 @@ def fill(path: Path) -> np.ndarray:
     return matrix[: N_TRAIN + N_TEST]
 
 
-def run(scratch: Path) -> list[Row]:
-    store, parquet = scratch / "classify.store", scratch / "matrix.parquet"
-    matrix = fill(store)
+def save_and_multiply(matrix: np.ndarray, parquet: Path) -> float:
+    """Write the bare script's input, and time one product."""
     pl.DataFrame({"features": matrix}).write_parquet(parquet, compression="snappy")
     matrix = matrix.astype(np.float64)
-    one_product = best_of(lambda: matrix[N_TRAIN:] @ matrix[:N_TRAIN].T)
-    del matrix
+    return best_of(lambda: matrix[N_TRAIN:] @ matrix[:N_TRAIN].T)
+
+
+def run(scratch: Path) -> list[Row]:
+    store, parquet = scratch / "classify.store", scratch / "matrix.parquet"
+    one_product = save_and_multiply(fill(store), parquet)
     bare, _ = min(command("-c", BARE_SCRIPT, parquet, program="python") for _ in range(3))
 
     clean = ["classify", store, "--by", "model", "--where", "smoothing = 0 and isinf(noise_snr)"]

@@ -30,10 +30,8 @@ def summary(result: "Result", style: Format) -> str:
         parts.append(render(_predictions(result, unknown.head(MOST_PREDICTIONS)), style))
     if len(unknown) > MOST_PREDICTIONS:
         parts.append(f"… and {len(unknown) - MOST_PREDICTIONS:,} more; --format csv gives them all.")
-    if result.settings.method == "wnd":
-        parts.append(
-            "WND is WND-CHARM's classifier. `--method auto` takes longer and usually makes fewer errors."
-        )
+    if advice := _advice(result):
+        parts.append("\n".join(advice))
     return "\n\n".join(parts)
 
 
@@ -67,6 +65,17 @@ def _heading(result: "Result") -> str:
         f"{method} by {settings.by}: {len(result.classes)} classes, "
         f"{result.n_features:,} of {result.n_candidates:,} features.\n{images}. Run {result.run}."
     )
+
+
+def _advice(result: "Result") -> list[str]:
+    lines = []
+    if result.held_out and "halo" in result.predictions.columns:
+        lines.append("Test haloes are also training haloes, so expect the held-out rate on new ones.")
+        if not result.shuffled:
+            lines.append("`--shuffles 3` shows how much of the test rate is mere recognition of the halo.")
+    if result.settings.method == "wnd":
+        lines.append("WND is WND-CHARM's classifier; `--method auto` is slower and usually more accurate.")
+    return lines
 
 
 def _images(count: int) -> str:

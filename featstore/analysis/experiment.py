@@ -93,6 +93,7 @@ class Experiment:
     def __init__(
         self, selection: Selection, matrix: np.ndarray, settings: Settings, classes: np.ndarray | None = None
     ) -> None:
+        selection.require_classes()
         self.selection, self.matrix, self.settings = selection, matrix, settings
         self.classes = selection["class"] if classes is None else classes
         self._fisher: dict[bytes, Weighting] = {}

@@ -8,8 +8,8 @@ from featstore.store.snapshot import Snapshot
 HALO_KEYS = ["simulation", "model", "redshift", "halo"]
 
 
-def number_by(*keys: str | pl.Expr) -> pl.Expr:
-    """Number the distinct combinations of `keys` from 0, in order of first appearance."""
+def number_by(*keys: str) -> pl.Expr:
+    """Number the distinct combinations of `keys` from 0, in order of the column `position`."""
     return (pl.col("position").min().over(keys).rank("dense") - 1).cast(pl.Int64)
 
 

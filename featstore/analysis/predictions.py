@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from featstore.analysis.experiment import Scored
 from featstore.analysis.intervals import Rate, rate
@@ -32,7 +33,7 @@ def prediction_table(selection: Selection, scored: Scored) -> pl.DataFrame:
         "label",
         predicted=pl.Series(selection.classes).gather(predicted),
         correct=pl.when(pl.col("class") >= 0).then(pl.col("class") == predicted),
-        similarity=pl.DataFrame(similarities, selection.classes, orient="row").to_struct(),
+        similarity=pl.Series(pa.StructArray.from_arrays(list(similarities.T), selection.classes)),
         group="group",
         fold=scored.fold,
         normalisation_factor=scored.totals[0],

@@ -72,6 +72,7 @@ def ranked(selection: Selection, scores: Weighting, kept: Weighting | None = Non
 
 def _scores(snap: Snapshot, settings: Settings) -> pl.DataFrame:
     selection = select(snap, settings, training_only=True)
+    selection.require_classes()
     for note in selection.notes:
         say(note)
     split = given_split(selection)

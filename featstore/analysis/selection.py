@@ -45,6 +45,7 @@ READ += [
     "channel",
     *(name for name in COLUMNS if name != "size"),
 ]
+MOST_CLASSES = 1000
 LARGE_MATRIX = 1e9  # bytes; from here on it is worth asking whether they fit
 
 
@@ -86,6 +87,14 @@ class Selection:
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.rows[column].to_numpy()
+
+    def require_classes(self) -> None:
+        """Refuse a `by` column that is a measurement or a name rather than a class."""
+        if len(self.classes) > MOST_CLASSES:
+            raise FeatstoreError(
+                f"There are {len(self.classes):,} classes, and the limit is {MOST_CLASSES:,}; "
+                "give --by a column with fewer values, or use `featstore infer` for a number."
+            )
 
     def channel_ids(self) -> np.ndarray:
         """Shape (n_channels, n_rows)."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -96,8 +96,8 @@ class Settings:
 
         if self.top is not None and self.fraction is not None:
             raise UsageError("Give --top or --fraction, not both.")
-        if self.fraction is not None and not 0 < self.fraction <= 1:
-            raise UsageError(f"--fraction must be above 0 and at most 1, not {self.fraction}.")
+        if self.fraction is not None and not (isinstance(self.fraction, Real) and 0 < self.fraction <= 1):
+            raise UsageError(f"--fraction must be above 0 and at most 1, not {self.fraction!r}.")
         if self.feature_set not in FEATURE_SETS:
             raise UsageError(f"--feature-set is long or short, not {self.feature_set!r}.")
         if self.weights_mode not in WEIGHT_MODES:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def _register(
-    name: str, parameters: list[str], snap: "Snapshot", connection: "duckdb.DuckDBPyConnection"
+    name: str, parameters: list[Any], snap: "Snapshot", connection: "duckdb.DuckDBPyConnection"
 ) -> None:
     import pyarrow as pa
 

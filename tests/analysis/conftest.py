@@ -12,8 +12,8 @@ from featstore.features.catalogue import N_FEATURES
 def halo_vectors():
     """Synthetic features and keys under the paper's protocol: the last view of each halo is its test image.
 
-    A vector is noise, plus a part shared by a halo's counterparts, a part of its own, and its model's `signal`.
-    Counterparts have different halo numbers in different models.
+    A vector is noise, plus a part shared by a halo's counterparts, a part of its own, and its model's
+    `signal`. Counterparts have different halo numbers in different models.
     """
 
     def make(models=("a", "b", "c"), haloes=12, views=4, signal=0.0, noise_snr=(np.inf,), seed=0):

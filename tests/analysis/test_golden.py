@@ -6,9 +6,11 @@ import pytest
 
 import featstore
 from featstore.analysis.ranking import fisher
+from featstore.classifiers.fisher import fisher_scores
 from featstore.exchange.importing import import_features
 from featstore.features.catalogue import N_FEATURES
 
+STORED = 1e-3  # the store keeps float32, and a few features vary only in their last digits
 FLOOR_SCORES = 1e5  # above this, wndchrm's score comes from its variance floor, and ours is capped
 
 
@@ -33,7 +35,7 @@ def stores(golden, tmp_path_factory):
 
 def padded(path, split):
     lines = path.read_text().splitlines()
-    labels, body = lines[3:7], lines[7:]
+    labels, body = lines[15:19], lines[19:]
     rows = np.array([line.split() for line in body[::2]], float)
     keys = pl.DataFrame({"source": body[1::2], "label": [labels[int(n)] or None for n in rows[:, -1]]})
     keys = keys.with_columns(tile=pl.int_range(pl.len()).over("source"), split=pl.lit(split))
@@ -50,8 +52,8 @@ def test_fisher_scores(golden, stores, case):
         fisher(stores[name], balance=rows == "balanced").sort("feature")["score"].to_numpy()[: len(expected)]
     )
     plain = expected < FLOOR_SCORES
-    np.testing.assert_allclose(found[plain], expected[plain], rtol=1e-3, atol=1e-5)
-    np.testing.assert_allclose(found[~plain], expected[plain].max(), rtol=1e-3)
+    np.testing.assert_allclose(found[plain], expected[plain], rtol=STORED, atol=1e-5)
+    np.testing.assert_allclose(found[~plain], expected[plain].max(), rtol=STORED)
 
 
 @pytest.mark.parametrize("method", ["wnd", "wnn"])
@@ -80,4 +82,11 @@ def test_a_weight_file_is_written_as_wndchrm_writes_it(golden, stores, cli, tmp_
     ours, theirs = (
         np.loadtxt(path, usecols=0) for path in (tmp_path / "w.txt", golden / "test_fit-l.weights")
     )
-    np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(ours, theirs, rtol=STORED, atol=1e-6)
+
+
+def test_the_kernel_has_every_digit_in_double_precision(golden):
+    lines = (golden / "test-l.fit").read_text().splitlines()[-40::2]
+    rows = np.array([line.split() for line in lines], float)
+    expected = pl.read_csv(golden / "fisher-test-l-balanced.csv", infer_schema_length=None)["fisher"]
+    np.testing.assert_allclose(fisher_scores(rows[:, :-1], rows[:, -1].astype(int)), expected, 1e-7, 1e-12)

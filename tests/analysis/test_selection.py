@@ -120,3 +120,9 @@ def test_results_depend_on_neither_folder_nor_order_of_ingestion(tmp_path, label
 def test_mistakes_get_a_sentence(halo_store, options, error, message):
     with pytest.raises(error, match=message):
         halo_store.classify(**{"by": "model"} | options)
+
+
+def test_a_column_of_names_is_refused_as_classes(store, labelled_vectors):
+    store.add_features(*labelled_vectors({"a": 1001}))
+    with pytest.raises(FeatstoreError, match="1,001 classes"):
+        store.classify(by="source")
