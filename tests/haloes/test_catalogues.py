@@ -152,6 +152,7 @@ def test_without_radii_or_ids_the_masses_give_them(tmp_path):
     [
         (ROCKSTAR, {"box": 50}, "box of 100 Mpc/h, but the snapshot's box is 50"),
         (ROCKSTAR, {"redshift": 0.5}, "redshift 0, but the snapshot is of redshift 0.5"),
+        (ROCKSTAR.replace("Vmax ", "Vmax\r"), {"box": 50}, "box of 100"),
         (ROCKSTAR[:-22], {}, "Line 6 .* cut short"),
         (ROCKSTAR.replace("3e14", "nan"), {}, "line 5: `mass` must be a number"),
         ("x,y,z,mass\n1500,2000,3000,1e14\n", {}, "--catalogue-length-unit kpc/h"),

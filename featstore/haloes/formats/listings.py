@@ -61,7 +61,7 @@ def is_listing(start: str) -> bool:
 def read_listing(path: Path) -> Listing:
     """Read a catalogue, with the other chunks that a parallel run of the finder left beside it."""
     files = chunks(path)
-    with files[0].open(encoding="utf-8-sig", errors="replace") as file:
+    with files[0].open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
         names = column_names(file.readline())
         comments = "".join(iter(lambda: line if (line := file.readline()).startswith("#") else "", ""))
     ahf = "xc" in names
