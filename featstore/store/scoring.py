@@ -51,7 +51,7 @@ def compare(
         return np.empty(0)
     both = np.concatenate([train, test])
     best = stored_weighting(snap, train, np.array(classes), _features_of(snap, both)).best(top)
-    rows = Rows.of(snap.matrix(both, best.features), _origins(snap, both))
+    rows = Rows.of(snap.matrix(both, best.features), _origins(snap, both) if method == "wnn" else None)
     scores = class_scores(
         method,
         best._replace(features=np.arange(len(best.features))),
