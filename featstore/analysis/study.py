@@ -19,8 +19,12 @@ from featstore.classifiers.methods import NEIGHBOUR_METHODS
 from featstore.progress import progress
 
 HARD_TO_TELL = 0.75  # the paper marks pairs under this rate
-SIGMA8_NOISY = {"noise_snr": 5.0, "smoothing": 2.0}
+SIGMA8_NOISY: dict[str, Any] = {"noise_snr": 5.0, "smoothing": 2.0}
 PAPER_GRID = "--noise-snr inf,20,10,5,2,1 --smoothing 0,1,2,3,4,5"
+ABOUT_ADVICE = (
+    "In those commands SOURCE is a `simulate` folder; project your own snapshots one at a time, each with "
+    "its --model. Repeat the options that made the other images."
+)
 BY_VALIDATION, BY_TEST = "without the test set", "on the test set (the paper's way)"
 
 
@@ -168,13 +172,13 @@ def prototypes(runner: Runner) -> Finding:
 def top_features(runner: Runner) -> Finding:
     outcome = _best(runner)[0]
     query = study_sql.of_training(runner.plan, "top_features", outcome.case, count=study_tables.TOP_FEATURES)
-    return Finding(study_tables.top_features(runner.snap, outcome.result), query, [outcome])
+    return _ranking(study_tables.top_features(runner.snap, outcome.result), query, outcome)
 
 
 def family_stats(runner: Runner) -> Finding:
     outcome = runner.run(_fiducial(runner))
     query = study_sql.of_training(runner.plan, "family_stats", outcome.case)
-    return Finding(group_stats(runner.snap, outcome.result.features), query, [outcome])
+    return _ranking(group_stats(runner.snap, outcome.result.features), query, outcome)
 
 
 def all_models(runner: Runner) -> Finding:
@@ -215,7 +219,7 @@ def _redshifts(runner: Runner, case: Case) -> list[float]:
 
 
 def _sweep(runner: Runner) -> Sweep:
-    """The sweep of the fiducial method. WND and WNN share one; a learner is trained anew for each fraction."""
+    """The sweep of the fiducial method. WND and WNN share one; a learner trains anew for each fraction."""
     case, plan = _fiducial(runner), runner.plan
     if case.method in NEIGHBOUR_METHODS:
         return runner.sweep(case, NEIGHBOUR_METHODS, plan.fractions)
@@ -248,6 +252,11 @@ def _confusion(runner: Runner, outcomes: Sequence[Outcome]) -> Finding:
     return Finding(study_tables.confusion(outcomes), _query(runner, "confusion", outcomes), outcomes)
 
 
+def _ranking(table: pl.DataFrame, query: str, outcome: Outcome) -> Finding:
+    note = "The table scores each channel's features apart, but the query pools the channels."
+    return Finding(table, query, [outcome], [note] * (len(outcome.result.selection.channels) > 1))
+
+
 def _query(runner: Runner, layout: str, outcomes: Sequence[Outcome]) -> str:
     return study_sql.of_runs(
         runner.plan, layout, [outcome.point for outcome in outcomes], [*outcomes[0].keys]
@@ -268,7 +277,7 @@ def _preparation(case: Case) -> str:
 
 
 def _project(models: Sequence[str], options: str, case: Case | None = None) -> str:
-    """How to add images. SOURCE may be a folder from `simulate`, or each model's snapshot in turn."""
+    """How to add images."""
     redshift = f"--redshift {case.redshift:g}" if case and case.redshift is not None else ""
     given = " ".join(filter(None, [f"--model {shlex.quote(','.join(models))}", redshift, options]))
     return f"Add them with `featstore project STORE SOURCE {given}`."

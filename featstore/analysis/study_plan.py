@@ -204,7 +204,7 @@ class Plan:
         paper = tuple(map(self._spelt, FIDUCIAL_MODELS))
         everyone = others if len(others) > 1 else tuple(offers[cell])
         models = asked or (paper if set(paper) <= set(everyone) else everyone)
-        case = Case(models, *cell, float(options.fraction), self.settings.method)
+        case = Case(models, cell[0], cell[1], cell[2], float(options.fraction), self.settings.method)
         return case, tuple(model for model in offers[cell] if model in (*everyone, *models))
 
     def _swaps(self) -> list[tuple[str, str]]:
@@ -217,7 +217,8 @@ class Plan:
             old, _, new = text.partition(":")
             if not new or self._model(old) not in models or self._model(new) in models:
                 raise UsageError(
-                    f"--swaps takes OLD:NEW, with OLD one of {', '.join(models)} and NEW another model, not {text!r}."
+                    f"--swaps takes OLD:NEW, with OLD one of {', '.join(models)} "
+                    f"and NEW another model, not {text!r}."
                 )
             swaps.append((self._model(old), self._model(new)))
         return swaps

@@ -1,6 +1,6 @@
 """The runs and sweeps of a study. Each is made once, however many analyses read it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ from featstore.store.snapshot import Snapshot
 class Outcome(NamedTuple):
     """A run of an analysis, with the keys that tell it from the others there."""
 
-    keys: Mapping[str, Any]
+    keys: dict[str, Any]
     case: Case
     result: Result
 
@@ -67,7 +67,7 @@ class Runner:
                 smoothing=sorted({smoothing for smoothing, _ in cells}), fractions=fractions, methods=methods
             )
             settings = self._settings(case, study_sql.grid_sides(self.plan, case, cells)._asdict())
-            self._sweeps[key] = sweep_on(self.snap, settings, grid)
+            self._sweeps[key] = replace(sweep_on(self.snap, settings, grid), details=[])  # which are large
         return self._sweeps[key]
 
     def has_mass_bins(self, case: Case) -> bool:

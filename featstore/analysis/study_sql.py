@@ -2,7 +2,6 @@
 
 import math
 import re
-import textwrap
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from string import Template
@@ -160,7 +159,8 @@ def _step(name: str, body: str) -> str:
 
 
 def _indented(text: str) -> str:
-    return textwrap.indent(text, "    ")
+    """Every line moved right, but for a line break within a quoted name."""
+    return "    " + re.sub(r"--.*|'[^']*'|\n", lambda part: "\n    " if part[0] == "\n" else part[0], text)
 
 
 def _joined(steps: Sequence[str], query: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PANEL_SIZE = (4.2, 3.0)  # inches: legible at the width of a phone, and in a column of a journal
+PANEL_SIZE = (3.6, 2.7)  # inches: legible at the width of a phone, and in a column of a journal
 
 
 class Cell(NamedTuple):
@@ -19,6 +19,9 @@ class Cell(NamedTuple):
     small: str = ""
     shade: float = 0.0
     marked: bool = False
+
+
+Row = Sequence[Cell | str]
 
 
 class Tile(NamedTuple):
@@ -60,7 +63,7 @@ class Table:
 
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell | str]]
+    rows: Sequence[Row]
     names: int = 1
     folded: bool = False
 
@@ -94,6 +97,7 @@ class Gallery:
     caption: str
     rows: Sequence[tuple[str, Sequence[Picture]]]
     name: str | None = None
+    title: str = ""
 
 
 @dataclass

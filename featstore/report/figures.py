@@ -18,7 +18,6 @@ STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a $ in a label is a $
     "svg.fonttype": "none",  # the browser sets the text, in any script
     "svg.hashsalt": "featstore",
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",

@@ -1,5 +1,6 @@
 """Galleries of test images: the typical, the ambiguous and the misclassified."""
 
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -16,8 +17,11 @@ MOST_MISTAKES = 120  # pictures, shared among those classes
 MOST_LISTED = 1000
 NO_PIXELS = "These images were stored as features alone, so there are no pictures to show."
 KINDS = {
-    "prototype": "The test images of each class that are most similar to it, with that similarity.",
-    "ambiguous": "The test images whose similarities to the classes vary least, with that to their own.",
+    "prototype": ("Typical", "The test images most similar to their own class, with that similarity."),
+    "ambiguous": (
+        "Ambiguous",
+        "The test images whose similarities vary least, with that to their own class.",
+    ),
 }
 
 
@@ -25,10 +29,10 @@ def prototypes(snap: Snapshot, result: Result, table: pl.DataFrame, named: bool 
     """The rows of `study_tables.prototypes` as two galleries. If `named`, each is saved as a PDF too."""
     table = table.with_columns(small=pl.col("own_similarity").map_elements("{:.2f}".format, pl.String))
     names = {"prototype": "prototypes", "ambiguous": "prototypes_ambiguous"} if named else {}
-    galleries = [
-        gallery
-        for kind, caption in KINDS.items()
-        if (gallery := _gallery(snap, result, table.filter(kind=kind), caption, names.get(kind)))
+    galleries: list[Block] = [
+        replace(gallery, title=title, name=names.get(kind))
+        for kind, (title, caption) in KINDS.items()
+        if (gallery := _gallery(snap, result, table.filter(kind=kind), caption))
     ]
     rows = [
         [row["kind"], row["label"], _name(row), row["predicted"], row["small"]]
@@ -77,9 +81,7 @@ def _listing(images: pl.DataFrame, caption: str, folded: bool) -> Table:
     return Table(caption, ["Image", "Class", "Predicted", "Similarity"], rows, 3, folded)
 
 
-def _gallery(
-    snap: Snapshot, result: Result, images: pl.DataFrame, caption: str, name: str | None = None
-) -> Gallery | None:
+def _gallery(snap: Snapshot, result: Result, images: pl.DataFrame, caption: str) -> Gallery | None:
     """A row for each class of `images` (id, label, small); None if they have no pixels."""
     present = set(images["label"])
     classes = [label for label in result.classes if label in present]
@@ -94,7 +96,7 @@ def _gallery(
         len(classes) > MOST_CLASSES
     )
     caption += f" Each picture spans its own range{', with an asinh stretch' * stretched}."
-    return Gallery(caption, [row for row in rows.items() if row[1]], name) if pixels else None
+    return Gallery(caption, [row for row in rows.items() if row[1]]) if pixels else None
 
 
 def _name(image: dict[str, Any]) -> str:

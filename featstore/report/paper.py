@@ -39,7 +39,7 @@ ENTRIES = {
     "wnd_vs_wnn": Entry(
         "WND against WNN",
         "Figure 2, Table 8",
-        "WND wins, except at low SNR without smoothing, where it takes 128 of 200 f5 haloes for dgp56.",
+        "WND wins, except at low SNR without smoothing, where 128 of 200 f5 haloes go to dgp56.",
     ),
     "noise_bias": Entry(
         "Bias from noise", "Figures 3 and 4", "Without smoothing, at SNR 2, everything is called dgp56."
@@ -49,11 +49,9 @@ ENTRIES = {
     ),
     "by_redshift": Entry("Each redshift", "Table 5", "The rate falls with redshift."),
     "redshift_classes": Entry(
-        "Redshifts as classes", "Table 6", "About 100 %, 74 % and 80 % for z = 0, 0.5 and 1."
+        "Redshifts as classes", "Table 6", "About 100 %, 74 % and 80 % for the three redshifts."
     ),
-    "sigma8": Entry(
-        "Another σ8", "Tables 9 and 10", "σ8 = 0.8 and 0.85 are clearly separable, with and without noise."
-    ),
+    "sigma8": Entry("Another σ8", "Tables 9 and 10", "σ8 = 0.8 and 0.85 are clearly separable."),
     "model_swaps": Entry(
         "Models swapped", "Table 11, Figure 5", "Slightly worse than the fiducial run, with the same trends."
     ),

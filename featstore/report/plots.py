@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from featstore.analysis.intervals import Rate
-from featstore.report.blocks import PANEL_SIZE, Gallery, HeatMap, Panel
+from featstore.report.blocks import Gallery, HeatMap, Panel
 from featstore.report.figures import INK
 from featstore.report.wording import shortened
 
@@ -27,7 +27,7 @@ ROLES = {
 SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", "#8cc0e4", "#08467f"])
 DARK = 0.68  # past this shade, white text has more contrast than black
 MOST_ANNOTATED = 24  # classes of a heat map whose cells have room for a number
-WIDTH = PANEL_SIZE[0]
+WIDTH = 4.2  # inches, of panels with names along their side
 
 
 class Curve(NamedTuple):
@@ -57,7 +57,7 @@ def shade(value: float) -> tuple[str, str]:
 
 def ordered_colours(count: int) -> list[str]:
     """Colours for the values of a quantity, from dark to light."""
-    return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.88, count))]
+    return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.8, count))]
 
 
 def rates(
@@ -163,23 +163,28 @@ def bars(
     def draw(axes: Axes) -> None:
         axes.barh(range(len(names)), values, 0.28, color=[colours[kind] for kind in kinds])
         for y, name in enumerate(names):  # above its bar, so that long names leave a phone room for the bars
-            axes.text(0, y - 0.2, name, size=8, in_layout=False)
+            axes.text(0, y - 0.24, name, size=8, in_layout=False)
         axes.set(yticks=[], ylim=(len(names) - 0.6, -0.9), xlabel=label)
         axes.spines["left"].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
         _legend(axes, [Patch(color=colour, label=kind) for kind, colour in colours.items()])
 
-    return Panel(draw, size=(WIDTH, 1.1 + 0.28 * len(names)))
+    return Panel(draw, size=(WIDTH, 1.0 + 0.3 * len(names)))
 
 
 def distributions(values: Mapping[str, np.ndarray], title: str = "") -> Panel:
     """For each class, a histogram over the middle 98 % of all values, its quartiles and its median."""
 
     def draw(axes: Axes) -> None:
-        low, high = np.percentile(np.concatenate([np.zeros(0), *values.values()]), [1, 99])
+        low, high = np.percentile(np.concatenate([*values.values()]), [1, 99])
+        if all((own == own.round()).all() for own in values.values()) and high - low < 30:  # a count
+            edges = np.arange(round(low), round(high) + 2) - 0.5
+        else:
+            margin = 1e-6 * abs(high)
+            edges = np.histogram_bin_edges([low - margin, high + margin], 30)
         for y, own in enumerate(values.values()):
             colour = PALETTE[y % len(PALETTE)]
-            counts, edges = np.histogram(own, 30, (low, high) if high - low > 1e-9 * abs(high) else None)
+            counts, _ = np.histogram(own, edges)
             heights = y - 0.7 * counts / max(counts.max(), 1)
             axes.stairs(heights, edges, baseline=y, fill=True, color=colour, alpha=0.45, lw=0)
             axes.plot(
@@ -243,7 +248,7 @@ def _legend(axes: Axes, handles: Sequence[Patch] | None = None) -> None:
         bbox_to_anchor=(1, 1),
         ncols=8,
         borderaxespad=0,
-        handlelength=1.1,
-        handletextpad=0.4,
-        columnspacing=0.8,
+        handlelength=0.9,
+        handletextpad=0.3,
+        columnspacing=0.6,
     )

@@ -8,7 +8,7 @@ import polars as pl
 from featstore.analysis.result import Result
 from featstore.features.catalogue import FAMILIES, GROUPS, transforms_of
 from featstore.report import plots
-from featstore.report.blocks import Block, Card, Cell, Figure, Gallery, Picture, Table
+from featstore.report.blocks import Block, Card, Cell, Figure, Gallery, Picture, Row, Table
 from featstore.report.pictures import are_haloes, plane_thumbnail
 from featstore.report.wording import shortened
 from featstore.store.snapshot import Snapshot
@@ -24,7 +24,7 @@ def features(snap: Snapshot, result: Result, top: pl.DataFrame, name: str | None
     """A chart and a table of `study_tables.top_features`, and a close look at the best."""
     names = [_name(row) for row in top.iter_rows(named=True)]
     chart = _chart(names, top["score"], top["family"], "Fisher score")
-    rows = [
+    rows: list[Row] = [
         [str(row["rank"]), Cell(text, row["description"]), str(row["feature"]), f"{row['score']:.3g}"]
         for text, row in zip(names, top.iter_rows(named=True), strict=True)
     ]
@@ -41,7 +41,7 @@ def features(snap: Snapshot, result: Result, top: pl.DataFrame, name: str | None
 def families(stats: pl.DataFrame, name: str | None = None) -> list[Block]:
     """A chart and a table of `ranking.group_stats`."""
     chart = _chart(stats["feature_group"].to_list(), stats["mean"], stats["family"], "Mean Fisher score")
-    rows = [
+    rows: list[Row] = [
         [Cell(group, family), str(n), *(f"{value:.3g}" for value in values)]
         for family, group, n, *values in stats.rows()
     ]

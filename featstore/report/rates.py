@@ -7,7 +7,7 @@ from featstore.analysis.intervals import Rate
 from featstore.analysis.result import Result
 from featstore.report import plots
 from featstore.report.blocks import Block, Cell, Figure, HeatMap, Table, Tile
-from featstore.report.wording import DASH, percent, rate_cell, span
+from featstore.report.wording import percent, share_cell, span
 
 MOST_IN_TREE = 80  # classes; the labels of more would fill several screens
 COMMONEST_MISTAKES = 20
@@ -46,10 +46,7 @@ def confusion(result: Result, title: str = "", name: str | None = None) -> list[
         ]
         for row in zip(counts, similarity, shares, strict=True)
     ]
-    margin = [
-        Cell(percent(accuracy, 0), span(low, high)) if accuracy is not None else Cell(DASH)
-        for accuracy, low, high in result.per_class.select("accuracy", "low", "high").rows()
-    ]
+    margin = [share_cell(*rate) for rate in result.per_class.select("accuracy", "low", "high").rows()]
     caption = (
         "Test images, shaded by their share of the row. Below each count is the mean similarity, "
         "as a multiple of that to the true class."
@@ -66,7 +63,7 @@ def confusion(result: Result, title: str = "", name: str | None = None) -> list[
 def per_class(result: Result) -> Table:
     """The size and success rate of each class."""
     rows = [
-        [name, f"{trained:,}", f"{tested:,}", rate_cell(Rate(*rate, tested, 0) if tested else None)]
+        [name, f"{trained:,}", f"{tested:,}", share_cell(*rate)]
         for name, trained, tested, _, *rate in result.per_class.rows()
     ]
     return Table(

@@ -38,7 +38,8 @@ def write_report(db: Database, result: Result, path: str | os.PathLike[str]) -> 
     settings = result.settings
     split = f"{result.folds}-fold cross-validation" if result.folds else "a given split"
     subtitle = (
-        f"{counted(result.n_train, 'training image')} and {counted(result.n_test, 'test image')}, by {split}. "
+        f"{counted(result.n_train, 'training image')} and {counted(result.n_test, 'test image')}, "
+        f"by {split}. "
         f"{settings.method.upper()} on {result.n_features:,} of {result.n_candidates:,} features."
     )
     facts = {"Store": f"{db.path.name}, version {result.store_version}", "Run": result.run}

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from featstore.analysis import runs
-from featstore.analysis.study import ANALYSES, Study, analyse
+from featstore.analysis.study import ABOUT_ADVICE, ANALYSES, Study, analyse
 from featstore.analysis.study_plan import Options, Plan
 from featstore.analysis.study_runs import Runner
 from featstore.files import atomic_path, claim_folder
@@ -44,7 +44,7 @@ def study(
         runner = Runner(snap, Plan(snap, chosen))
         if folder is not None:
             refuse_inside_store(Path(folder))
-            claim_folder(folder, "study")
+            claim_folder(Path(folder), "study")
         found = analyse(runner)
         if record and (saved := runner.saved):
             runs.record(db, saved)
@@ -86,3 +86,5 @@ def _say_notes(found: Study) -> None:
             say(f"{name}: {note}")
     for name, reason in found.skipped.items():
         say(f"Skipped {name}. {reason}")
+    if found.skipped:
+        say(ABOUT_ADVICE)

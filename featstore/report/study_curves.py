@@ -153,7 +153,7 @@ def _smoothings(
             groups.items(), plots.ordered_colours(len(groups)), strict=True
         )
     ]
-    legend = "" if along == "smoothing" else "Smoothing (px):"
+    legend = "" if along == "smoothing" else "Smoothing:"
     return _panel(points, along, lines, title, top, quantity=quantity, legend=legend)
 
 

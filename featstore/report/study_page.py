@@ -1,11 +1,11 @@
 """The study's report: a summary, and a section for each analysis."""
 
 from featstore.analysis.result import Result
-from featstore.analysis.study import ANALYSES, BY_TEST, Study
+from featstore.analysis.study import ABOUT_ADVICE, ANALYSES, BY_TEST, Study
 from featstore.report import paper, rates
 from featstore.report.blocks import Block, Card, Cell, Page, Section, Table, Text, Tile, Tiles
 from featstore.report.study_sections import Sections, is_the_papers, rate_figure, setting
-from featstore.report.wording import counted, listed, percent
+from featstore.report.wording import listed, percent
 from featstore.store.snapshot import Snapshot
 
 READING = [
@@ -17,9 +17,9 @@ READING = [
         "nothing, so whatever beats chance is recognition of the halo.",
     ),
 ]
-ABOUT_SQL = (
-    "Each query runs in `featstore sql`, and gives its table's counts, similarities and rates by the paper's "
-    "protocol. The intervals and the held-out and shuffled rates come from `featstore classify --shuffles`."
+CROSS_VALIDATED = (
+    "The store has one view of each halo and no split, so cross-validation takes the place of the paper's "
+    "protocol throughout this page, and its rates are already held out."
 )
 
 
@@ -35,6 +35,8 @@ def study_page(snap: Snapshot, study: Study, store: str) -> Page:
         if found := study.findings.get(name):
             section.blocks, section.notes = getattr(layout, name)(found), found.notes
             section.sql, section.csv = found.sql, f"{name}.csv"
+        elif name == next(iter(study.skipped)):
+            section.notes = [ABOUT_ADVICE]
         sections.append(section)
     redshift = "" if plan.fiducial.redshift is None else f" at z = {plan.fiducial.redshift:g}"
     facts = {
@@ -44,7 +46,7 @@ def study_page(snap: Snapshot, study: Study, store: str) -> Page:
     }
     facts |= {f"--{name}": text for name, text in plan.sides._asdict().items() if text}
     subtitle = f"{listed(plan.fiducial.models)}{redshift}, by the analyses of {paper.CITATION}."
-    return Page("Can a halo's image tell its model?", subtitle, sections, facts | {"SQL": ABOUT_SQL})
+    return Page("Can a halo's image tell its model?", subtitle, sections, facts)
 
 
 def verdict(result: Result) -> str:
@@ -54,7 +56,7 @@ def verdict(result: Result) -> str:
         return ""
     found = f"{percent(rate.accuracy)}, {rates.against_chance(rate, chance)}"
     if result.folds:
-        return f"With no split in the store, whole haloes are held out in turn. The success rate is {found}."
+        return f"The success rate is {found}. {CROSS_VALIDATED}"
     if held_out is None:
         return f"The success rate is {found}."
     text = (
@@ -72,7 +74,7 @@ def verdict(result: Result) -> str:
 def _summary(study: Study) -> Section:
     done = f"{len(study.findings)} of the {len(ANALYSES)} analyses were made."
     if study.skipped:
-        done += f" The store has no images for {listed(study.skipped)}; their sections say how to add them."
+        done += " The store has no images for the others, whose sections say how to add them."
     if "fiducial" not in study.findings:
         return Section("summary", "Summary", [Text(done)])
     (outcome,) = study.findings["fiducial"].outcomes
@@ -82,9 +84,7 @@ def _summary(study: Study) -> Section:
         Tile("published", "Published", Cell(percent(paper.FIDUCIAL_RATE, 0), "paper's protocol"))
     ] * comparable
     published = {"Fiducial": paper.FIDUCIAL_RATE, "Best, by test set": paper.BEST_RATE} if comparable else {}
-    haloes = counted(result.rate.n_groups if result.rate else 0, "independent halo").replace(
-        "halos", "haloes"
-    )
+    haloes = f"{result.predictions['group'].n_unique():,} independent haloes"
     blocks: list[Block] = [
         Tiles(tiles),
         Text(f"{verdict(result)} This is the fiducial run: {haloes}, {setting(outcome)}."),

@@ -1,5 +1,6 @@
 """What the report shows of each analysis of the study."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -7,12 +8,12 @@ import polars as pl
 
 from featstore.analysis.result import Result
 from featstore.analysis.study import BY_TEST, HARD_TO_TELL, Finding, Study
-from featstore.analysis.study_plan import FIDUCIAL_MODELS
+from featstore.analysis.study_plan import FIDUCIAL_MODELS, Case
 from featstore.analysis.study_runs import Outcome
 from featstore.analysis.study_tables import three_rates
 from featstore.report import galleries, paper, plots, rankings, rates, study_curves
-from featstore.report.blocks import Block, Card, Cell, Figure, HeatMap, Table, Text
-from featstore.report.wording import DASH, counted, listed, number, percent, rate_cell, span
+from featstore.report.blocks import Block, Card, Cell, Figure, HeatMap, Row, Table, Text
+from featstore.report.wording import DASH, counted, listed, number, percent, rate_cell, share_cell, span
 from featstore.store.snapshot import Snapshot
 
 RATE_HEADER = ["Paper's protocol", "Held out", "Shuffled", "Chance"]
@@ -32,7 +33,7 @@ def rate_figure(
 
 def rate_table(runs: Mapping[str, Result], caption: str = INTERVALS, folded: bool = False) -> Table:
     """The same as numbers."""
-    rows = [
+    rows: list[Row] = [
         [title, *map(rate_cell, three_rates(run).values()), percent(run.chance)]
         for title, run in runs.items()
     ]
@@ -40,14 +41,16 @@ def rate_table(runs: Mapping[str, Result], caption: str = INTERVALS, folded: boo
 
 
 def is_the_papers(study: Study) -> bool:
-    """Whether the fiducial models are the paper's, so that its rates can stand beside ours."""
-    return {model.lower() for model in study.plan.fiducial.models} == set(map(str.lower, FIDUCIAL_MODELS))
+    """Whether the fiducial run is the paper's, so that its rates can stand beside ours."""
+    case = study.plan.fiducial
+    same_models = set(map(str.lower, case.models)) == set(map(str.lower, FIDUCIAL_MODELS))
+    return same_models and case == Case(case.models, 0, 0, math.inf, 1, "wnd")
 
 
 def setting(outcome: Outcome) -> str:
     """A run's noise, smoothing and features, in words."""
     case, result = outcome.case, outcome.result
-    noise = "no noise" if case.noise_snr == float("inf") else f"SNR {case.noise_snr:g}"
+    noise = "no noise" if case.noise_snr == math.inf else f"SNR {case.noise_snr:g}"
     smoothing = f"{counted(case.smoothing, 'pixel')} of smoothing" if case.smoothing else "no smoothing"
     return f"{noise}, {smoothing}, {case.method.upper()} on {counted(result.n_features, 'feature')}"
 
@@ -65,11 +68,12 @@ class Sections:
         if is_the_papers(self.study):
             published = {name.lower(): share for name, share in paper.FIDUCIAL_CLASSES.items()}
             rows = [
-                [name, Cell(percent(accuracy), span(low, high)), percent(published[name.lower()], 0)]
-                for name, accuracy, low, high in result.per_class["class", "accuracy", "low", "high"].rows()
+                [name, share_cell(*rate), percent(published[name.lower()], 0)]
+                for name, *rate in result.per_class["class", "accuracy", "low", "high"].rows()
             ]
             blocks.append(Table("Each model's success rate.", ["Model", "Here", "Published"], rows))
-        return [Text(text), Card("", "", blocks), rate_table({"All classes": result})]
+        rest = [rate_table({"All classes": result}), *rates.dendrogram(result, "dendrogram")]
+        return [Text(text), Card("", "", blocks), Card("", "", rest)]
 
     def pairwise(self, found: Finding) -> list[Block]:
         models = self.study.plan.models
@@ -100,7 +104,7 @@ class Sections:
 
     def best(self, found: Finding) -> list[Block]:
         text = (
-            "The paper takes the point with the best test rate, which flatters it. featstore also chooses one "
+            "The paper takes the point with the best test rate, which flatters it. The other is chosen "
             "by cross-validation over the training haloes, which never sees the test images."
         )
         if found.outcomes[0].result.folds:
@@ -119,7 +123,7 @@ class Sections:
             [
                 row["label"],
                 row["method"].upper(),
-                Cell(percent(row["class_accuracy"]), span(row["class_low"], row["class_high"])),
+                share_cell(row["class_accuracy"], row["class_low"], row["class_high"]),
                 Cell(row["mistaken_for"], f"{row['mistaken']} of {row['class_images']}")
                 if row["mistaken"]
                 else DASH,
@@ -127,8 +131,8 @@ class Sections:
             for row in noisiest.sort("label", "method").iter_rows(named=True)
         ]
         caption = (
-            f"Each model at SNR {number(noisiest['noise_snr'][0])} and the fiducial smoothing, by the paper's "
-            f"protocol. Chance is {percent(noisiest['chance'][0])}."
+            f"Each model at SNR {number(noisiest['noise_snr'][0])} and the fiducial smoothing, by the "
+            f"paper's protocol. Chance is {percent(noisiest['chance'][0])}."
         )
         table = Table(caption, ["Model", "Method", "Success", "Most often taken for"], rows, names=2)
         return [*study_curves.methods(points, self.case), table]
@@ -174,8 +178,8 @@ class Sections:
         result, runs = found.outcomes[0].result, _titled(found, lambda keys: keys["analysis"])
         if self.study.plan.models == self.case.models:
             text = "The store has no other models than the fiducial ones, so these are the runs above."
-            return [Text(text), *rates.dendrogram(result, "dendrogram"), rate_table(runs, "The runs", True)]
-        tree = rates.dendrogram(result, "dendrogram")
+            return [Text(text), rate_table(runs)]
+        tree = rates.dendrogram(result, "all_models_dendrogram")
         return [*rates.confusion(result, name="all_models"), *tree, _rates(runs, "all_models_rates")]
 
     def prototypes(self, found: Finding) -> list[Block]:
@@ -183,7 +187,10 @@ class Sections:
 
     def top_features(self, found: Finding) -> list[Block]:
         (outcome,) = found.outcomes
-        text = f"The ranking in the best run: {setting(outcome)}."
+        text = (
+            f"The ranking in the best run: {setting(outcome)}. A score counts every view of a halo, so with "
+            "few haloes a feature can rank high by their accidents alone."
+        )
         return [Text(text), *rankings.features(self.snap, outcome.result, found.table, "top_features")]
 
     def family_stats(self, found: Finding) -> list[Block]:
@@ -193,7 +200,7 @@ class Sections:
         families = found.table.group_by("family", maintain_order=True).agg(
             pl.col("algorithm").unique(maintain_order=True), pl.len(), pl.sum("n")
         )
-        rows = [
+        rows: list[Row] = [
             [Cell(name, ", ".join(kinds)), str(groups), str(n)] for name, kinds, groups, n in families.rows()
         ]
         caption = "A group is one algorithm applied to one transform of the image."

@@ -17,9 +17,13 @@ def span(low: float, high: float) -> str:
     return f"{100 * low:.0f}{DASH}{100 * high:.0f}"
 
 
+def share_cell(share: float | None, low: float, high: float) -> Cell:
+    """A share over its interval."""
+    return Cell(DASH) if share is None else Cell(percent(share), span(low, high))
+
+
 def rate_cell(rate: Rate | None) -> Cell:
-    """A rate over its interval."""
-    return Cell(percent(rate.accuracy), span(rate.low, rate.high)) if rate else Cell(DASH)
+    return share_cell(*rate[:3]) if rate else Cell(DASH)
 
 
 def number(value: float) -> str:
@@ -27,7 +31,7 @@ def number(value: float) -> str:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,g} {noun}{'s' * (count != 1)}"
+    return f"{count:,.10g} {noun}{'s' * (count != 1)}"
 
 
 def listed(names: Iterable[str]) -> str:
