@@ -1,12 +1,19 @@
 """What every benchmark shares: a row of the performance page, and ways to time things."""
 
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+# A child's peak memory counts from its parent's, so programs are started by a small process.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -34,10 +41,8 @@ def best_of(function: Callable[[], object], repeats: int = 3) -> float:
 def command(*arguments: object, program: str = "featstore") -> tuple[float, int]:
     """Run a program of this environment. Returns its wall time and its largest process's peak memory."""
     line = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
-    start = time.perf_counter()
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-        messages = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{' '.join(line)} failed:\n{messages}")
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    done = subprocess.run([sys.executable, "-c", _LAUNCHER, *line], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(line)} failed:\n{done.stderr}")
+    seconds, peak = done.stdout.split()
+    return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024)

@@ -5,8 +5,10 @@ import platform
 import re
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from importlib.metadata import version
+from multiprocessing import get_context
 from pathlib import Path
 
 from harness import Row
@@ -72,7 +74,8 @@ def main(topics: list[str]) -> None:
     if unknown := set(topics) - TOPICS.keys():
         sys.exit(f"There is no topic {min(unknown)}; choose from {', '.join(TOPICS)}.")
     for topic in topics:
-        print(text := measure(topic), end="\n\n", flush=True)
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
+            print(text := fresh_process.submit(measure, topic).result(), end="\n\n", flush=True)
         parts = re.split(r"^## (.*)\n", PAGE.read_text() if PAGE.exists() else "", flags=re.MULTILINE)
         sections = dict(zip(parts[1::2], parts[2::2], strict=True)) | {TOPICS[topic]: text}
         body = [
