@@ -35,13 +35,17 @@ def kernel(target: Any = None, /, **options: Any) -> Any:
     return partial(_compile, signature=target, options=options)
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only kernels call. It is inlined into them, and cached as part of them."""
     import numba
 
-    return numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(
-        function
-    )
+    options |= {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", **options)(function)
+
+
+def leaf(function: Callable[..., Any]) -> Any:
+    """A `helper` for inner loops. It cannot create or return arrays, and so counts no references to them."""
+    return helper(function, _nrt=False)
 
 
 def cache_folder(source: Path) -> Path:
