@@ -1,61 +1,102 @@
-"""The Chebyshev transform, and the group Chebyshev Coefficients."""
+"""The Chebyshev transform: Σ value · cos(order · angle) / length along both axes.
+
+The angles are unevenly spaced, so this is no cosine transform. It becomes one when each value is spread
+over an even grid of angles by a smooth bump, whose own transform is divided out afterwards: the non-uniform
+FFT of Barnett, Magland & af Klinteberg 2019. The error is about 1e-14 of the largest coefficient.
+"""
 
 import numpy as np
 
-from featstore.features.histograms import tally
-from featstore.features.matrices import multiply, transpose
-from featstore.features.plane import Plane
-from featstore.features.simd import LANES, load, store
-from featstore.features.workspace import scratch, table
+from featstore.features.fft import fft, get, plan, put, unmix, work_arrays
+from featstore.features.matrices import transpose
+from featstore.features.simd import LANES, first, fma, load, spread, store, where
+from featstore.features.workspace import doubles, table
 from featstore.jit import kernel
 
-_LOW_ORDERS = 20
+_REACH = 8  # of the bump, in grid steps
+_SHARPNESS = 2.28 * 2 * _REACH
+_OVERSAMPLING = 1.85  # grid points per order, at least
 
 
-def chebyshev(values: np.ndarray, name: str) -> np.ndarray:
+def chebyshev(values: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients of as many orders as the shorter side is long. Rows are the orders along x."""
-    return _expand(values, min(values.shape), name)
-
-
-def chebyshev_coefficients(plane: Plane, out: np.ndarray) -> None:
-    """A histogram of the coefficients of the first 20 × 20 orders."""
-    tally(_expand(plane.values, min(_LOW_ORDERS, *plane.values.shape), "low orders").ravel(), out)
-
-
-def _expand(values: np.ndarray, orders: int, name: str) -> np.ndarray:
-    width = values.shape[1]
-    turned = scratch("turned", width, orders)
-    transpose(_expand_columns(values, scratch("product", orders, width)), turned)
-    return _expand_columns(turned, scratch(name, orders, orders))
-
-
-def _expand_columns(values: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Even orders need only the sums of mirrored rows, and odd ones their differences: half the work."""
     height, width = values.shape
-    half = height // 2 + 1
-    basis, folded = _basis(height, len(out)), scratch("folded", 2 * half, width)
-    _fold(values, folded)
-    multiply(basis[0::2], folded[:half], out[0::2])
-    multiply(basis[1::2], folded[half:], out[1::2])
-    return out
+    orders = min(height, width)
+    out, free = doubles(free, orders, orders)
+    turned, rest = doubles(free, width, orders)
+    _expand_columns(values, *_tables(height, orders), rest, turned, True)
+    _expand_columns(turned, *_tables(width, orders), rest, out, False)
+    return out, free
+
+
+def node_angles(length: int) -> np.ndarray:
+    """The arc cosines of WND-CHARM's nodes, which are evenly spaced and include 1 but not -1."""
+    return np.arccos(2 * np.arange(1, length + 1) / length - 1)
+
+
+def _bump(distance: np.ndarray) -> np.ndarray:
+    inside = np.maximum(1 - (distance / _REACH) ** 2, 0)
+    return np.where(inside > 0, np.exp(_SHARPNESS * (np.sqrt(inside) - 1)), 0)
 
 
 @table
-def _basis(length: int, orders: int) -> np.ndarray:
-    """The polynomials at the nodes from 1 down to 0. The nodes are evenly spaced; -1 is not one of them."""
-    nodes = 2 * np.arange(length, length - length // 2 - 1, -1) / length - 1
-    basis = np.cos(np.outer(np.arange(orders), np.arccos(nodes))) / length
-    basis[0] /= 2
-    basis[:, nodes == 0] /= 2  # the middle row is its own mirror image
-    return basis
+def _tables(length: int, orders: int) -> tuple[np.ndarray, ...]:
+    """Each grid point's span of samples, their weights, each order's final factors, and the FFT's plan."""
+    points = min(m << k for m in (4, 5, 6) for k in range(2, 24) if m << k >= _OVERSAMPLING * orders)
+    places, grid = node_angles(length) * (points / np.pi), np.arange(points) + 0.5
+    spans = np.searchsorted(-places, -grid[:, None] + [-_REACH, _REACH]).astype(np.int64)
+    point = np.repeat(grid, spans[:, 1] - spans[:, 0])
+    place = np.concatenate([places[start:stop] for start, stop in spans.tolist()])
+    weights = (
+        _bump(point - place) + _bump(point + place) + _bump(2 * points - point - place)
+    )  # reflected at 0, π
+    frequencies, steps = np.arange(orders) * (np.pi / points), np.arange(-_REACH, _REACH + 1)
+    scale = 1 / (length * (np.cos(np.outer(frequencies, steps)) * _bump(steps)).sum(axis=1))
+    scale[0] /= 2
+    factors = np.column_stack([scale * np.cos(frequencies / 2), scale * np.sin(frequencies / 2)])
+    return spans, weights, factors, *plan(points)
 
 
-@kernel("void(f8[:, :], f8[:, :])")
-def _fold(values: np.ndarray, out: np.ndarray) -> None:
-    height, width = values.shape
-    half = height // 2 + 1
-    for y in range(half):
-        for x in range(0, width, LANES):
-            lower, upper = load(values, height - 1 - y, x), load(values, y - 1, x)
-            store(out, y, x, lower + upper)
-            store(out, half + y, x, lower - upper)
+@kernel(
+    "void(f8[:, :], i8[:, ::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], i8[::1], u1[::1], f8[:, :], b1)"
+)
+def _expand_columns(
+    values: np.ndarray,
+    spans: np.ndarray,
+    weights: np.ndarray,
+    factors: np.ndarray,
+    radices: np.ndarray,
+    roots: np.ndarray,
+    rows: np.ndarray,
+    free: np.ndarray,
+    out: np.ndarray,
+    turn: bool,
+) -> None:
+    """Fill `out` with each column's coefficients, as a row if `turn` is set."""
+    points, (height, width) = len(spans), values.shape
+    work, spare = work_arrays(free, max(points, height))
+    for x in range(0, width, 2 * LANES):
+        for y in range(height):  # copied first, since memory is read fastest in a plain loop
+            put(spare, y, load(values, y, x), load(values, y, x + LANES))
+        weight = 0
+        for point in range(points):
+            left = right = spread(0.0)
+            for y in range(spans[point, 0], spans[point, 1]):
+                pair, share = get(spare, y), weights[np.uintp(weight)]
+                left, right, weight = fma(pair[0], share, left), fma(pair[1], share, right), weight + 1
+            # In this order, a Fourier transform gives the cosine transform (Makhoul 1980).
+            put(work, points - 1 - point // 2 if point % 2 else point // 2, left, right)
+        fft(work, radices, roots, spare)
+        target, start = (spare, 0) if turn else (out, x)
+        for order in range(len(factors)):
+            parts, cos, sin = unmix(work, rows, order), factors[order, 0], factors[order, 1]
+            for half in range(2):
+                value = fma(parts[2 * half], cos, parts[2 * half + 1] * sin)
+                store(
+                    target,
+                    order,
+                    start + half * LANES,
+                    where(first(width - x - half * LANES, value), value, 0.0),
+                )
+        if turn:
+            transpose(spare[: len(factors), : width - x], out[x:])

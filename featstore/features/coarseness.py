@@ -10,23 +10,28 @@ from typing import Any
 
 import numpy as np
 
-from featstore.features.simd import LANES, LANES32, convert, count, first, load, peek, spread, store, where
-from featstore.features.workspace import scratch
-from featstore.jit import helper, kernel
+from featstore.features.simd import (
+    LANES,
+    LANES32,
+    convert,
+    count,
+    first,
+    fma,
+    load,
+    peek,
+    positions,
+    spread,
+    store,
+    where,
+)
+from featstore.features.workspace import doubles
+from featstore.jit import helper, kernel, leaf
 
 SCALES = 7  # windows of 2, 4, ... 128 pixels a side
-_REACH = 1 << (SCALES - 1)  # half the largest window, and the left margin of the arrays below
+_REACH = 1 << (SCALES - 1)  # half the largest window
 
 
-def count_scales(scaled: np.ndarray) -> np.ndarray:
-    """How many pixels vary most at each scale from 1 to 7; at 0, how many do not vary at all."""
-    height, width = scaled.shape
-    corners = scratch("corners", height + min(height, 2 * _REACH), _REACH + width)
-    _read_corners(scaled, scratch("summed rows", 5, width + LANES), corners)
-    return _compare_windows(corners, height, scratch("window means", 4 * _REACH, width + 2 * _REACH + LANES))
-
-
-@helper
+@leaf
 def _sum_four_rows(scaled: np.ndarray, top: int, sums: np.ndarray) -> None:
     """Continue the summed-area table from `sums[0]`. Each row runs a pixel behind the one above it, so
     that four chains of additions overlap."""
@@ -43,10 +48,11 @@ def _sum_four_rows(scaled: np.ndarray, top: int, sums: np.ndarray) -> None:
         store(sums, 4, x - 3, d)
 
 
-@kernel("void(f8[:, :], f8[:, :], f8[:, :])")
-def _read_corners(scaled: np.ndarray, sums: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` with each pixel as the table returns it, and below these with the first column sums."""
+@helper
+def _pass_through_table(scaled: np.ndarray, free: np.ndarray, columns: np.ndarray) -> None:
+    """Replace each pixel by what the table returns for it, and read the first column sums likewise."""
     height, width = scaled.shape
+    sums, free = doubles(free, 5, width + LANES)
     for x in range(0, width + 3, LANES):
         store(sums, 4, x, spread(0.0))
     for top in range(0, height, 4):
@@ -57,76 +63,106 @@ def _read_corners(scaled: np.ndarray, sums: np.ndarray, out: np.ndarray) -> None
             row = y - top
             for x in range(0, width, LANES):
                 column = load(sums, row + 1, x) - load(sums, row + 1, x - 1)
-                store(out, y, _REACH + x, (column - load(sums, row, x)) + load(sums, row, x - 1))
-                if y < 2 * _REACH:
-                    store(out, height + y, _REACH + x, column)
-    for y in range(len(out)):
-        for x in range(0, _REACH, LANES):  # windows are clipped at the left edge
-            store(out, y, x, spread(out[y, _REACH]))
+                pixel = (column - load(sums, row, x)) + load(sums, row, x - 1)
+                store(scaled, y, x, where(first(width - x, pixel), pixel, 0.0))
+                if y < len(columns):
+                    store(columns, y, x, column)
+
+
+@leaf
+def _sum_columns(scaled: np.ndarray, columns: np.ndarray) -> None:
+    for y in range(len(columns)):
+        for x in range(0, columns.shape[1], LANES):
+            store(columns, y, x, load(columns, y - 1, x) + load(scaled, y, x))
 
 
 @helper
-def _extent(centre: int, half: int, length: int) -> float:
-    """The side of a window after clipping, or NaN if its centre is outside the plane."""
-    return float(min(centre + half, length) - max(centre - half, 0)) if 0 <= centre < length else np.nan
+def _sides(length: int) -> np.ndarray:
+    """At [scale, 64 + centre] a window's side after clipping, and seven rows further its reciprocal.
 
-
-@helper
-def _source(y: int, half: int, height: int) -> int:
-    """The row of `corners` that the windows centred on row y read."""
-    return min(max(y + half - 1, 0), height - 1) + (height if y <= half else 0)
-
-
-@helper
-def _slot(y: int, half: int) -> int:
-    """The row of `means` for the windows centred on row y. Each scale has a ring of 2 · half rows."""
-    return 2 * half + (y & (2 * half - 1))
-
-
-@helper
-def _means(corners: np.ndarray, height: int, widths: np.ndarray, scale: int, y: int, x: int) -> Any:
-    half = 1 << scale
-    if not 0 <= y < height:
-        return spread(np.nan)
-    corner, rows = load(corners, _source(y, half, height), _REACH + x - half), _extent(y, half, height)
-    if rows == 2 * half and half <= x <= corners.shape[1] - _REACH - half - LANES:
-        return corner * (1 / (4 * half * half))  # exact, and much cheaper than a division
-    return corner / (load(widths, scale, x) * rows)
-
-
-@kernel("i8[::1](f8[:, :], i8, f8[:, :])")
-def _compare_windows(corners: np.ndarray, height: int, means: np.ndarray) -> np.ndarray:
-    """Windows outside the plane have a mean of NaN, which loses every comparison."""
-    width = corners.shape[1] - _REACH
-    widths, winners = np.empty((SCALES, width + LANES)), np.zeros((1, width + LANES32), np.int32)
+    A window whose centre is outside the plane has NaN, which loses every comparison.
+    """
+    sides = np.empty((2 * SCALES, length + 2 * _REACH + LANES))
     for scale in range(SCALES):
-        half = 1 << scale
-        for x in range(width + LANES):
-            widths[scale, x] = _extent(x, half, width)
-        for y in range(-half, half):
-            for x in range(0, half + LANES, LANES):
-                store(means, _slot(y, half), max(_REACH - LANES - x, 0), spread(np.nan))
-                store(means, _slot(y, half), _REACH + width + x, spread(np.nan))
-            for x in range(0, width, LANES):
-                store(means, _slot(y, half), _REACH + x, _means(corners, height, widths, scale, y, x))
-    counts = np.zeros(SCALES + 1, np.int64)
+        for i in range(0, length + 2 * _REACH + 1, LANES):
+            centre = positions(spread(0.0)) + (i - _REACH)
+            side = min(centre + (1 << scale), length) - max(centre - (1 << scale), 0)
+            store(sides, scale, i, side)
+            store(sides, SCALES + scale, i, where((centre >= 0) & (centre < length), 1 / side, np.nan))
+    return sides
+
+
+@leaf
+def _means(windows: tuple, scale: int, y: int, x: int) -> Any:
+    """What WND-CHARM takes for the means of the windows centred on (y, x) and the next pixels."""
+    pixels, columns, heights, widths, spectral = windows
+    half = 1 << scale
+    source, row = columns if y <= half else pixels, min(y + half, len(pixels)) - 1
+    corners = load(source, row, max(x - half, -LANES))
+    if x < half:
+        corners = where(first(half - x, corners), peek(source, row, 0), corners)
+    inverse = load(widths, SCALES + scale, _REACH + x) * peek(heights, SCALES + scale, _REACH + y)
+    means = corners * inverse
+    if spectral:
+        return means
+    # Correct by the remainder: this rounds as a division does, at half its cost (Markstein 1990).
+    area = load(widths, scale, _REACH + x) * peek(heights, scale, _REACH + y)
+    return fma(fma(-means, area, corners), inverse, means)
+
+
+@leaf
+def _challenge(windows: tuple, scale: int, y: int, x: int, leader: tuple) -> tuple:
+    """The strongest variation so far and its scale, after comparing the windows on either side."""
+    pixels, half, side, best = windows[0], 1 << scale, 2 << scale, leader[0]
+    height, width = pixels.shape
+    if side < y <= height - side and side <= x <= width - side - LANES + 1:
+        # No window is clipped, so all have one area, a power of two.
+        across = load(pixels, y + half - 1, x) - load(pixels, y + half - 1, x - side)
+        down = load(pixels, y + side - 1, x - half) - load(pixels, y - 1, x - half)
+        best = max(max(abs(across), abs(down)) * (1 / (side * side)), best)
+    else:
+        if half - LANES < x < width - half:
+            best = max(abs(_means(windows, scale, y, x + half) - _means(windows, scale, y, x - half)), best)
+        if half <= y < height - half:
+            best = max(abs(_means(windows, scale, y + half, x) - _means(windows, scale, y - half, x)), best)
+    return best, where(best > leader[0], scale + 1, leader[1])
+
+
+@leaf
+def _find_winners(windows: tuple, y: int, out: np.ndarray) -> None:
+    for x in range(0, windows[0].shape[1], LANES):
+        # Written out, so that each scale is compiled with its own constants.
+        leader = _challenge(windows, np.intp(0), y, x, (spread(0.0), spread(0.0)))
+        leader = _challenge(windows, np.intp(1), y, x, leader)
+        leader = _challenge(windows, np.intp(2), y, x, leader)
+        leader = _challenge(windows, np.intp(3), y, x, leader)
+        leader = _challenge(windows, np.intp(4), y, x, leader)
+        leader = _challenge(windows, np.intp(5), y, x, leader)
+        leader = _challenge(windows, np.intp(6), y, x, leader)
+        store(out, 0, x, convert(leader[1], np.int32))
+
+
+@kernel("void(f8[:, :], b1, u1[::1], i8[::1])")
+def count_scales(scaled: np.ndarray, spectral: bool, free: np.ndarray, counts: np.ndarray) -> None:
+    """Count the pixels that vary most at each scale from 1 to 7; at 0, those that do not vary at all.
+
+    This overwrites `scaled`. A spectral plane has no flat regions, so it needs no exact rounding.
+    """
+    height, width = scaled.shape
+    columns, free = doubles(free, min(height, 2 * _REACH), width)
+    if spectral:
+        _sum_columns(scaled, columns)
+    else:
+        _pass_through_table(scaled, free, columns)
+    windows = scaled, columns, _sides(height), _sides(width), spectral
+    winners = np.empty((1, width + LANES32), np.int32)
+    counts[0] = scaled.size
     for y in range(height):
-        for x in range(0, width, LANES):
-            best = winner = spread(0.0)
-            for scale in range(SCALES):
-                half = 1 << scale
-                here, above = _slot(y, half), _slot(y - half, half)
-                below = _means(corners, height, widths, scale, y + half, x)
-                down = abs(below - load(means, above, _REACH + x))
-                across = abs(load(means, here, _REACH + x + half) - load(means, here, _REACH + x - half))
-                store(means, above, _REACH + x, below)
-                stronger = max(across, max(down, best))
-                best, winner = stronger, where(stronger > best, scale + 1, winner)
-            store(winners, 0, x, convert(winner, np.int32))
+        _find_winners(windows, y, winners)
         for scale in range(1, SCALES + 1):
+            found = 0
             for x in range(0, width, LANES32):
-                counts[scale] += count((load(winners, 0, x) == scale) & first(width - x, load(winners, 0, x)))
-    counts[0] = height * width
-    for scale in range(1, SCALES + 1):
-        counts[0] -= counts[scale]
-    return counts
+                winner = load(winners, 0, x)
+                found += count((winner == scale) & first(width - x, winner))
+            counts[0] -= found
+            counts[scale] += found

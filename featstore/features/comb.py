@@ -5,21 +5,16 @@ import math
 import numpy as np
 
 from featstore.features.histograms import tally
-from featstore.features.plane import Plane
+from featstore.features.plane import GROUP, Plane
 from featstore.features.simd import LANES, largest, load, spread, sqrt, store, where
-from featstore.features.workspace import scratch
-from featstore.jit import helper, kernel
+from featstore.features.workspace import unpadded
+from featstore.jit import helper, kernel, leaf
 
 _STRIPES = 20
 _ALL_STRIPES = 4 * _STRIPES
 
 
-def comb_moments(plane: Plane, out: np.ndarray) -> None:
-    """Kurtosis, mean, skewness and deviation of horizontal, vertical, diagonal and antidiagonal stripes."""
-    _comb(plane.values, scratch("stripes", max(plane.values.shape), _ALL_STRIPES), out)
-
-
-@helper
+@leaf
 def _course(direction: int, offset: int, height: int, width: int) -> tuple[int, int, int, int, int]:
     """A stripe's first pixel, its step and its length."""
     if direction == 0:
@@ -51,9 +46,11 @@ def _gather(values: np.ndarray, stripes: np.ndarray) -> np.ndarray:
     return lengths
 
 
-@kernel("void(f8[:, :], f8[:, :], f8[::1])")
-def _comb(values: np.ndarray, stripes: np.ndarray, out: np.ndarray) -> None:
-    lengths = _gather(values, stripes)
+@kernel(GROUP)
+def comb_moments(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
+    """Kurtosis, mean, skewness and deviation of horizontal, vertical, diagonal and antidiagonal stripes."""
+    stripes, free = unpadded(free, max(plane.values.shape), _ALL_STRIPES, np.float64)
+    lengths = _gather(plane.values, stripes)
     moments = np.empty((4, _ALL_STRIPES))
     for x in range(0, _ALL_STRIPES, LANES):
         # Terriberry's one-pass update, a stripe to a lane. On integer planes a moment often lies on the

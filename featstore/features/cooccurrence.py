@@ -1,5 +1,7 @@
 """Grey-level co-occurrence matrices, as lists of their occupied cells."""
 
+from typing import Any
+
 import numpy as np
 
 from featstore.features.simd import (
@@ -16,10 +18,11 @@ from featstore.features.simd import (
     store,
     where,
 )
-from featstore.jit import helper, kernel
+from featstore.jit import helper, kernel, leaf
 
 LEVELS = 256
 CELLS = LEVELS * (LEVELS + 1) // 2  # in one triangle
+_BATCH = 32  # vectors of pairs that are listed before they are counted
 
 
 @kernel("Tuple((i8[::1], i8))(f8[:, :], f8, f8, f8, i4[:, :])")
@@ -47,30 +50,65 @@ def quantise(
     return ranks, usual
 
 
-@helper
-def _count_pairs(levels: np.ndarray, usual: int, down: int, across: int, counts: np.ndarray) -> None:
+@kernel("Tuple((i4[:, ::1], i8))(i4[:, :], i8)")
+def find_detail(levels: np.ndarray, usual: int) -> tuple[np.ndarray, int]:
+    """The (y, x) of each vector of pixels whose pairs must be counted one by one, and the number of pixels
+    in the others, which have the usual level like all their neighbours. Most planes are mostly plain."""
     height, width = levels.shape
-    pairs = np.empty((1, width + LANES32), np.int32)
-    usual_pair, usual_pairs = usual * LEVELS + usual, 0
+    places = np.empty((height * (width // LANES32 + 1), 2), np.int32)
+    busy = plain = 0
     for y in range(height):
-        length = 0
         for x in range(0, width, LANES32):
+            here = load(levels, y, x)
+            if count(here > 0):
+                beside = (load(levels, y, x + 1) != usual) | (load(levels, y + 1, x + 1) != usual)
+                below = (load(levels, y + 1, x - 1) != usual) | (load(levels, y + 1, x) != usual)
+                differs = count((here != usual) | beside | below) > 0
+                places[busy, 0], places[busy, 1] = y, x
+                busy, plain = busy + differs, plain + (1 - differs) * LANES32
+    return places[:busy], plain
+
+
+@leaf
+def _triangle_row(level: int) -> range:
+    return range(level * LEVELS + level // LANES32 * LANES32, (level + 1) * LEVELS, LANES32)
+
+
+@leaf
+def _pair(one: Any, other: Any) -> Any:
+    return min(one, other) * LEVELS + max(one, other)
+
+
+@leaf
+def _increase(counts: np.ndarray, pair: int, number: int) -> None:
+    store(counts, 0, pair, np.int32(peek(counts, 0, pair) + number))
+
+
+@helper
+def _count_pairs(levels: np.ndarray, places: np.ndarray, down: int, across: int, counts: np.ndarray) -> None:
+    pairs = np.empty((1, (_BATCH + 1) * LANES32), np.int32)
+    for start in range(0, len(places), _BATCH):
+        length = 0
+        for place in range(start, min(start + _BATCH, len(places))):
+            y, x = peek(places, place, 0), peek(places, place, 1)
             here, there = load(levels, y, x), load(levels, y + down, x + across)
-            lower = min(here, there)
-            pair = lower * LEVELS + max(here, there)
-            usual_pairs += count(pair == usual_pair)
-            length = append(pairs, 0, length, pair, (lower > 0) & (pair != usual_pair))
+            pair = _pair(here, there)
+            # Neighbouring pairs are often the same, so those like the middle one are counted at once.
+            x += LANES32 // 2
+            middle = _pair(peek(levels, y, x), peek(levels, y + down, x + across))
+            _increase(counts, middle, count(pair == middle))
+            length = append(pairs, 0, length, pair, (pair >= LEVELS) & (pair != middle))
         for i in range(length):
-            store(counts, 0, pairs[0, i], np.int32(peek(counts, 0, pairs[0, i]) + 1))
-    if usual > 0:
-        counts[0, usual_pair] = usual_pairs
+            _increase(counts, peek(pairs, 0, i), np.intp(1))
 
 
-@kernel("i8(i4[:, :], i8[::1], i8, i8, i8, i4[:, :], i4[:, :])")
+@kernel("i8(i4[:, :], i8[::1], i8, i4[:, ::1], i8, i8, i8, i4[:, :], i4[:, :])")
 def list_cells(
     levels: np.ndarray,
     ranks: np.ndarray,
     usual: int,
+    places: np.ndarray,
+    plain: int,
     down: int,
     across: int,
     counts: np.ndarray,
@@ -79,15 +117,20 @@ def list_cells(
     """Count the pairs of pixels at one offset of which neither has level 0, in either order.
 
     `cells` takes a column for each pair of levels i ≤ j that occurs, holding 256 i + j and its count. The
-    result is their number. `counts` is a row of 256² zeros, before and after.
+    result is their number. `counts` is working memory: a row of 256² numbers.
     """
-    _count_pairs(levels, usual, down, across, counts)
+    for level in range(1, LEVELS):
+        if ranks[level] > ranks[level - 1]:
+            for pair in _triangle_row(level):
+                store(counts, 0, pair, spread(np.int32(0)))
+    counts[0, usual * LEVELS + usual] = plain
+    _count_pairs(levels, places, down, across, counts)
     length = 0
     for level in range(1, LEVELS):
         if ranks[level] > ranks[level - 1]:
-            for pair in range(level * LEVELS + level // LANES32 * LANES32, (level + 1) * LEVELS, LANES32):
+            for pair in _triangle_row(level):
                 found = load(counts, 0, pair)
-                append(cells, 0, length, positions(found) + pair, found > 0)
-                length = append(cells, 1, length, found, found > 0)
-                store(counts, 0, pair, spread(np.int32(0)))
+                if count(found > 0):
+                    append(cells, 0, length, positions(found) + pair, found > 0)
+                    length = append(cells, 1, length, found, found > 0)
     return length

@@ -4,13 +4,12 @@ It is the second largest absolute eigenvalue of A(i, j) = P(i, j) / √(p(i) p(j
 the eigenvector √p, which is projected out at every step. The estimate approaches the value from below.
 """
 
-from typing import Any
-
 import numpy as np
 
 from featstore.features.cooccurrence import LEVELS
 from featstore.features.simd import LANES32, count, fma, load, peek, spread, store, total
-from featstore.jit import helper, kernel
+from featstore.features.workspace import unpadded
+from featstore.jit import helper, kernel, leaf
 
 _STEPS = 16
 _EXHAUSTED = 1e-5  # a shorter new direction is the rounding error of float32
@@ -21,41 +20,68 @@ _ROOTS, _PREVIOUS, _CURRENT, _NEXT = range(4)  # the rows of the array of vector
 def _fill(
     cells: np.ndarray, length: int, ranks: np.ndarray, weights: np.ndarray, out: np.ndarray
 ) -> np.ndarray:
-    """Write A to `out`. Return, for each register's worth of columns, the span of its rows in use."""
+    """Write A to `out` in strips one vector wide, without the rows of a strip that are all zero.
+
+    Returns, for each strip, the ranks of its rows and then their number.
+    """
     size = len(weights)
-    spans = np.zeros((2, LEVELS // LANES32), np.int64)
-    for x in range(0, size, LANES32):
-        for i in range(size):
-            store(out, i, x, spread(np.float32(0)))
+    strips = (size + LANES32 - 1) // LANES32
+    for row in range(strips * size):
+        store(out, row, 0, spread(np.float32(0)))
     for cell in range(length):
-        i, j = (
-            np.uintp(ranks[np.uint8(peek(cells, 0, cell) >> 8)]),
-            np.uintp(ranks[np.uint8(peek(cells, 0, cell))]),
+        i, j = ranks[np.uint8(peek(cells, 0, cell) >> 8)], ranks[np.uint8(peek(cells, 0, cell))]
+        value = np.float32(
+            peek(cells, 1, cell) * (1 + (i == j)) * weights[np.uintp(i)] * weights[np.uintp(j)]
         )
-        out[i, j] = out[j, i] = peek(cells, 1, cell) * (2 if i == j else 1) * weights[i] * weights[j]
-    for x in range(0, size, LANES32):
-        start, stop = 0, size
-        while start < stop and not count(load(out, start, x) > 0):
-            start += 1
-        while start < stop and not count(load(out, stop - 1, x) > 0):
-            stop -= 1
-        spans[0, x // LANES32], spans[1, x // LANES32] = start, stop
-    return spans
+        store(out, j // LANES32 * size + i, j % LANES32, value)
+        store(out, i // LANES32 * size + j, i % LANES32, value)
+    rows = np.empty((strips, LEVELS + 4), np.int64)
+    kept = 0
+    for strip in range(strips):
+        used = 0
+        for i in range(size):
+            value = load(out, 0, (strip * size + i) * LANES32)
+            store(out, kept + used, 0, value)
+            store(rows, strip, used, i)
+            used += count(value > 0) > 0
+        for extra in range(used, used + 3):
+            rows[strip, extra] = LEVELS  # where every vector is 0
+        rows[strip, LEVELS + 3] = used
+        kept += used
+    for extra in range(kept, kept + 3):
+        store(out, extra, 0, spread(np.float32(0)))
+    return rows
 
 
-@helper
-def _product(matrix: np.ndarray, start: int, stop: int, x: int, vectors: np.ndarray) -> Any:
-    """Some columns of the current vector times A. Four sums, so that no addition waits for the last."""
-    a = b = c = d = spread(np.float32(0))
-    for i in range(start, stop, 4):
-        a = fma(load(matrix, i, x), peek(vectors, _CURRENT, i), a)
-        b = fma(load(matrix, i + 1, x), peek(vectors, _CURRENT, i + 1), b)
-        c = fma(load(matrix, i + 2, x), peek(vectors, _CURRENT, i + 2), c)
-        d = fma(load(matrix, i + 3, x), peek(vectors, _CURRENT, i + 3), d)
-    return (a + b) + (c + d)
+@leaf
+def _advance(matrix: np.ndarray, rows: np.ndarray, norm: float, vectors: np.ndarray) -> None:
+    """next = A · current - norm · previous, in four sums so that no addition waits for the last."""
+    start = 0
+    for strip in range(len(rows)):
+        a = load(vectors, _PREVIOUS, strip * LANES32) * -norm
+        b = c = d = spread(np.float32(0))
+        for i in range(0, rows[strip, LEVELS + 3], 4):
+            a = fma(load(matrix, 0, (start + i) * LANES32), peek(vectors, _CURRENT, peek(rows, strip, i)), a)
+            b = fma(
+                load(matrix, 0, (start + i + 1) * LANES32),
+                peek(vectors, _CURRENT, peek(rows, strip, i + 1)),
+                b,
+            )
+            c = fma(
+                load(matrix, 0, (start + i + 2) * LANES32),
+                peek(vectors, _CURRENT, peek(rows, strip, i + 2)),
+                c,
+            )
+            d = fma(
+                load(matrix, 0, (start + i + 3) * LANES32),
+                peek(vectors, _CURRENT, peek(rows, strip, i + 3)),
+                d,
+            )
+        store(vectors, _NEXT, strip * LANES32, (a + b) + (c + d))
+        start += rows[strip, LEVELS + 3]
 
 
-@helper
+@leaf
 def _remove(vectors: np.ndarray, direction: int, size: int) -> float:
     """Take a unit direction out of the next vector, and return how much of it there was."""
     overlap = _overlap(vectors, direction, size)
@@ -64,7 +90,7 @@ def _remove(vectors: np.ndarray, direction: int, size: int) -> float:
     return overlap
 
 
-@helper
+@leaf
 def _overlap(vectors: np.ndarray, row: int, size: int) -> float:
     products = spread(np.float32(0))
     for x in range(0, size, LANES32):
@@ -72,7 +98,7 @@ def _overlap(vectors: np.ndarray, row: int, size: int) -> float:
     return total(products)
 
 
-@helper
+@leaf
 def _spectral_radius(diagonal: np.ndarray, beside: np.ndarray, steps: int) -> float:
     """The least r ≤ 1 for which r ± T are positive definite, by bisection on their leading minors."""
     low, high = 0.0, 1.0
@@ -89,7 +115,7 @@ def _spectral_radius(diagonal: np.ndarray, beside: np.ndarray, steps: int) -> fl
     return high
 
 
-@kernel("f8(i4[:, :], i8, i8[::1], i8[::1], i8, f8, f4[:, :])")
+@kernel("f8(i4[:, :], i8, i8[::1], i8[::1], i8, f8, u1[::1])")
 def maximal_correlation(
     cells: np.ndarray,
     length: int,
@@ -97,7 +123,7 @@ def maximal_correlation(
     marginal: np.ndarray,
     pairs: int,
     mean: float,
-    matrix: np.ndarray,
+    free: np.ndarray,
 ) -> float:
     """The coefficient for the cells of `list_cells`, whose marginal counts sum to `pairs`."""
     size = len(marginal)
@@ -106,7 +132,8 @@ def maximal_correlation(
         weights[i] = 1 / np.sqrt(marginal[i])
         vectors[_ROOTS, i] = np.sqrt(marginal[i] / pairs)
         vectors[_NEXT, i] = np.sqrt(marginal[i]) * (i - mean)  # the best linear guess
-    spans = _fill(cells, length, ranks, weights, matrix)
+    matrix, free = unpadded(free, LEVELS**2 // LANES32 + 3, LANES32, np.float32)
+    rows = _fill(cells, length, ranks, weights, matrix)
     diagonal, beside = np.empty(_STEPS), np.empty(_STEPS)
     steps = 0
     while steps < _STEPS:
@@ -117,9 +144,7 @@ def maximal_correlation(
         for x in range(0, size, LANES32):
             store(vectors, _PREVIOUS, x, load(vectors, _CURRENT, x))
             store(vectors, _CURRENT, x, load(vectors, _NEXT, x) * (1 / norm))
-        for x in range(0, size, LANES32):
-            product = _product(matrix, spans[0, x // LANES32], spans[1, x // LANES32], x, vectors)
-            store(vectors, _NEXT, x, fma(load(vectors, _PREVIOUS, x), -norm, product))
+        _advance(matrix, rows, norm, vectors)
         diagonal[steps], beside[steps] = _remove(vectors, _CURRENT, size), norm
         steps += 1
     return _spectral_radius(diagonal, beside, steps)

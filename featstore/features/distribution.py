@@ -1,7 +1,7 @@
 """The median and the Gini coefficient of a plane, without sorting it.
 
 One pass deals the values into narrow buckets on a logarithmic scale. The buckets give the rank of every
-value but for its place within its own bucket, so only a few of them ever need to be sorted.
+value but for its place within its own bucket, so only a few of them ever need a closer look.
 """
 
 from typing import Any
@@ -18,18 +18,18 @@ from featstore.features.simd import (
     largest,
     load,
     load_four,
+    peek,
     positions,
     reinterpret,
     spread,
     store,
     where,
 )
-from featstore.features.workspace import scratch
-from featstore.jit import helper, kernel
+from featstore.features.workspace import unpadded
+from featstore.jit import helper, kernel, leaf
 
 _COUNT, _SUM, _HIGH, _MINUS_LOW = range(4)  # a bucket's columns: two sums, then two maxima
-_PER_SIGN = 4096
-_BUCKETS = 2 * _PER_SIGN + 1  # zero has its own
+_MOST_BUCKETS = 4096  # for each sign; zero has its own
 _SPAN = (32 << 52) - 1  # 32 octaves, in the bits of a float64; smaller magnitudes share a bucket
 _DOUBT = 3e-7  # a bucket whose inner order could change the Gini coefficient by this fraction is sorted
 
@@ -37,69 +37,37 @@ _DOUBT = 3e-7  # a bucket whose inner order could change the Gini coefficient by
 _RECORDS = np.array([[0, 0, -np.inf, -np.inf], [0, 1, 1, -1], [1, 0, 0, 0]])
 
 
-def median(plane: Plane) -> float:
-    """The same value as `numpy.median`."""
-    size = plane.values.size
-    below, members, low, high = _around(_buckets(plane), (size - 1) // 2, size // 2)
-    if low == high:
-        return low
-    ordered = _sorted_between(plane, low, high, members)
-    return float(ordered[(size - 1) // 2 - below] + ordered[size // 2 - below]) / 2
-
-
-def gini(plane: Plane) -> float:
-    """The Gini coefficient of the positive values, within about 1e-6 of itself; 0 for fewer than two."""
-    differences, divisor, members, low, high = _pair_differences(_buckets(plane))
-    if members:
-        differences += float(
-            np.sum(_sorted_between(plane, low, high, members) * np.arange(1 - members, members, 2))
-        )
-    return differences / divisor if divisor > 0 else 0.0
-
-
-def _buckets(plane: Plane) -> np.ndarray:
-    if plane.buckets is None:
-        table = scratch("buckets", 1, 4 * _BUCKETS).reshape(_BUCKETS, 4)
-        plane.buckets = table[: _deal(plane.values, plane.low, plane.high, plane.typical, table)].copy()
-    return plane.buckets
-
-
-def _sorted_between(plane: Plane, low: float, high: float, members: int) -> np.ndarray:
-    found = np.empty((1, members + LANES))
-    _collect(plane.values, low, high, found)
-    return np.sort(found[0, :members])
-
-
-@helper
+@leaf
 def _bits(magnitude: float) -> int:
     return largest(reinterpret(spread(abs(magnitude)), np.int64))
 
 
-@helper
-def _bucket_of(value: Any, floor: int, shift: int) -> Any:
+@leaf
+def _bucket_of(value: Any, floor: int, shift: int, zero: int) -> Any:
     """The bits of a positive float rise with its logarithm, so a shift divides them into buckets."""
     step = (max(reinterpret(abs(value), np.int64) - floor, 0) >> shift) + 1
-    return _PER_SIGN + where(value > 0, step, where(value < 0, -step, 0))
+    return zero + where(value > 0, step, where(value < 0, -step, 0))
 
 
-@helper
-def _add(table: np.ndarray, index: int, record: Any) -> None:
-    bucket = load_four(table, index, 0)
-    store(table, index, 0, where(positions(bucket) < _HIGH, bucket + record, max(bucket, record)))
+@leaf
+def _add(table: np.ndarray, place: int, record: Any) -> None:
+    bucket = load_four(table, 0, place)
+    store(table, 0, place, where(positions(bucket) < _HIGH, bucket + record, max(bucket, record)))
 
 
-@kernel("i8(f8[:, :], f8, f8, f8, f8[:, ::1])")
-def _deal(values: np.ndarray, low: float, high: float, typical: float, table: np.ndarray) -> int:
-    """Fill the top of `table` with the occupied buckets, in ascending order, and return their number."""
+@kernel("f8[:, :](f8[:, :], f8, f8, f8, f8[:, :])")
+def _deal(values: np.ndarray, low: float, high: float, typical: float, table: np.ndarray) -> np.ndarray:
+    """The occupied buckets in ascending order, as the top of `table`."""
     height, width = values.shape
-    top = max(_bits(low), _bits(high))
-    floor = max(top - _SPAN, _bits(low) if low > 0 else 0)
+    per_sign, top = min(_MOST_BUCKETS, 2 * values.size), max(_bits(low), _bits(high))
+    floor = max(top - _SPAN, _bits(max(low, -high, 0.0)))
     shift = 0
-    while (top - floor) >> shift >= _PER_SIGN:
+    while (top - floor) >> shift >= per_sign:
         shift += 1
-    empty, slope, intercept = load_four(_RECORDS, 0, 0), load_four(_RECORDS, 1, 0), load_four(_RECORDS, 2, 0)
-    for index in range(_BUCKETS):
-        store(table, index, 0, empty)
+    start, stop = 0 if low < 0 else per_sign, 2 * per_sign + 1
+    slope, intercept = load_four(_RECORDS, 1, 0), load_four(_RECORDS, 2, 0)
+    for index in range(start, stop):
+        store(table, index, 0, load_four(_RECORDS, 0, 0))
 
     row, indices = np.empty((1, width + LANES)), np.empty((1, width + LANES), np.int64)
     usual = values.size
@@ -107,51 +75,57 @@ def _deal(values: np.ndarray, low: float, high: float, typical: float, table: np
         length = 0
         for x in range(0, width, LANES):
             value = load(values, y, x)
-            unusual = (value != typical) & first(width - x, value)
-            append(indices, 0, length, _bucket_of(value, floor, shift), unusual)
-            length = append(row, 0, length, value, unusual)
+            length = append(row, 0, length, value, (value != typical) & first(width - x, value))
+        for i in range(0, length, LANES):
+            store(indices, 0, i, _bucket_of(load(row, 0, i), floor, shift, per_sign) << 2)
         for i in range(length):
             _add(table, indices[0, i], fma(slope, row[0, i], intercept))
         usual -= length
     record = fma(slope, typical, intercept)
     record = where(positions(record) < _HIGH, record * usual, record)
-    _add(table, largest(_bucket_of(spread(typical), floor, shift)), record)
+    _add(table, largest(_bucket_of(spread(typical), floor, shift, per_sign)) << 2, record)
 
     occupied = 0
-    for index in range(_BUCKETS):
-        filled = table[index, _COUNT] > 0
+    for index in range(start, stop):
+        filled = peek(table, index, _COUNT) > 0
         store(table, occupied, 0, load_four(table, index, 0))
         occupied += filled
-    return occupied
+    return table[:occupied]
 
 
-@kernel("void(f8[:, :], f8, f8, f8[:, ::1])")
-def _collect(values: np.ndarray, low: float, high: float, found: np.ndarray) -> None:
+@kernel("f8[:, :](f8[:, :], f8, f8, i8)")
+def _collect(values: np.ndarray, low: float, high: float, members: int) -> np.ndarray:
+    """The values from `low` to `high` in one row, followed by a spare vector."""
     height, width = values.shape
-    length = 0
+    found, length = np.empty((1, members + LANES)), 0
     for y in range(height):
         for x in range(0, width, LANES):
             value = load(values, y, x)
             inside = (value >= low) & (value <= high)
             if count(inside):
                 length = append(found, 0, length, value, inside & first(width - x, value))
-
-
-@kernel("Tuple((i8, i8, f8, f8))(f8[:, ::1], i8, i8)")
-def _around(buckets: np.ndarray, lower: int, upper: int) -> tuple[int, int, float, float]:
-    """For the buckets that hold two ranks: how many values lie below and in them, and their extremes."""
-    index = below = 0
-    while below + int(buckets[index, _COUNT]) <= lower:
-        below += int(buckets[index, _COUNT])
-        index += 1
-    members, low = int(buckets[index, _COUNT]), -buckets[index, _MINUS_LOW]
-    if below + members <= upper:
-        index += 1
-        members += int(buckets[index, _COUNT])
-    return below, members, low, buckets[index, _HIGH]
+    return found[:, :members]
 
 
 @helper
+def _median(values: np.ndarray, buckets: np.ndarray, table: np.ndarray) -> float:
+    """Deal out the bucket that holds the middle ranks, again and again, until they are known."""
+    lower, upper = (values.size - 1) // 2, values.size // 2
+    while True:
+        index, members = 0, int(buckets[0, _COUNT])
+        while members <= lower:
+            lower, upper, index = lower - members, upper - members, index + 1
+            members = int(buckets[index, _COUNT])
+        low, high = -buckets[index, _MINUS_LOW], buckets[index, _HIGH]
+        if upper == members:
+            return (high - buckets[index + 1, _MINUS_LOW]) / 2
+        if low == high:
+            return low
+        values = _collect(values, low, high, members)
+        buckets = _deal(values, low, high, low, table)
+
+
+@leaf
 def _within(buckets: np.ndarray, index: int) -> tuple[float, float]:
     """An estimate of the sum of the differences within a bucket, and a bound on its error."""
     size, low = buckets[index, _COUNT], -buckets[index, _MINUS_LOW]
@@ -165,7 +139,7 @@ def _within(buckets: np.ndarray, index: int) -> tuple[float, float]:
     return (size - 1) * span + most * (2 / 3) * (inner - 1) / inner, most
 
 
-@helper
+@leaf
 def _between(buckets: np.ndarray, start: int, stop: int) -> tuple[float, float, float]:
     """The sum of the differences between values of different buckets, and the values' number and sum."""
     size = mass = differences = 0.0
@@ -176,7 +150,7 @@ def _between(buckets: np.ndarray, start: int, stop: int) -> tuple[float, float, 
     return differences, size, mass
 
 
-@kernel("Tuple((f8, f8, i8, f8, f8))(f8[:, ::1])")
+@helper
 def _pair_differences(buckets: np.ndarray) -> tuple[float, float, int, float, float]:
     """Gini's numerator and divisor; then the number and extremes of the values whose pairs it leaves out."""
     stop = positive = len(buckets)
@@ -200,3 +174,27 @@ def _pair_differences(buckets: np.ndarray) -> tuple[float, float, int, float, fl
     counted, members, _ = _between(buckets, start_doubt, stop_doubt)
     low, high = -buckets[start_doubt, _MINUS_LOW], buckets[stop_doubt - 1, _HIGH]
     return differences - counted, (size - 1) * mass, int(members), low, high
+
+
+@kernel("Tuple((f8, Tuple((f8, f8, i8, f8, f8))))(f8[:, :], f8, f8, f8, u1[::1])")
+def _survey(values: np.ndarray, low: float, high: float, typical: float, free: np.ndarray) -> tuple:
+    table, free = unpadded(free, 2 * _MOST_BUCKETS + 1, 4, np.float64)
+    buckets = _deal(values, low, high, typical, table)
+    differences = _pair_differences(buckets)
+    return _median(values, buckets, table), differences
+
+
+def median(plane: Plane, free: np.ndarray) -> float:
+    """The same value as `numpy.median`."""
+    return _survey(plane.values, plane.low, plane.high, plane.typical, free)[0]
+
+
+def median_and_gini(plane: Plane, free: np.ndarray) -> tuple[float, float]:
+    """Also the Gini coefficient of the positive values, within about 1e-6 of itself; 0 for fewer than two."""
+    middle, (differences, divisor, members, low, high) = _survey(
+        plane.values, plane.low, plane.high, plane.typical, free
+    )
+    if members:
+        doubtful = np.sort(_collect(plane.values, low, high, members)[0])
+        differences += np.sum((doubtful - low) * np.arange(1 - members, members, 2))
+    return middle, differences / divisor if divisor > 0 else 0.0

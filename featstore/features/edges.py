@@ -5,24 +5,24 @@ import numpy as np
 from featstore.features.distribution import median
 from featstore.features.elementary import arctan2
 from featstore.features.histograms import coarse_histograms, count_above
-from featstore.features.plane import Plane
+from featstore.features.plane import Plane, summarise
 from featstore.features.simd import LANES, count, first, load, spread, sqrt, store, where
-from featstore.features.workspace import scratch
+from featstore.features.workspace import doubles
 from featstore.jit import kernel
 
 _BINS = np.array([8], np.int64)
 _HALF_TURN = 3.1415926  # WND-CHARM's π. The difference can move every diagonal gradient to another bin.
 
 
-def edge_features(plane: Plane, out: np.ndarray) -> None:
+def edge_features(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     """The area of edges, then 16 values about directions and 11 about magnitudes."""
-    shape = plane.values.shape
-    gradient = scratch("product", *shape), scratch("turned", *shape)
-    _prewitt(plane.values, *gradient)
-    magnitude, direction = map(Plane, gradient)
+    magnitudes, free = doubles(free, *plane.values.shape)
+    directions, free = doubles(free, *plane.values.shape)
+    _prewitt(plane.values, magnitudes, directions)
+    magnitude, direction = summarise(magnitudes), summarise(directions)
     for part, counts, summary in (direction, out[5:13], out[14:17]), (magnitude, out[17:25], out[25:28]):
         coarse_histograms(part.values, part.low, part.high, _BINS, counts)
-        summary[:] = part.mean, median(part), part.variance
+        summary[:] = part.mean, median(part, free), part.variance
     one_way, other_way = out[5:9], out[9:13]
     out[0] = count_above(magnitude.values, magnitude.mean)
     out[1:5] = np.abs(one_way - other_way) / np.maximum(one_way + other_way, 1)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from featstore.features.simd import convert, fma, reinterpret, sqrt, where
-from featstore.jit import helper
+from featstore.jit import leaf
 
 _TAN_EIGHTH = math.tan(math.pi / 8)
 _ROOT_HALF = int(np.float32(math.sqrt(0.5)).view(np.int32))
 _MANTISSA_BITS = 23
 
 
-@helper
+@leaf
 def arctan2(y: Any, x: Any) -> Any:
     """The angle of (x, y) ≠ (0, 0) within 1e-11, and to the last bit at multiples of π/4."""
     small, large = min(abs(x), abs(y)), max(abs(x), abs(y))
@@ -30,7 +30,7 @@ def arctan2(y: Any, x: Any) -> Any:
     return where(y < 0, -angle, angle)
 
 
-@helper
+@leaf
 def log1p(x: Any) -> Any:
     """ln(1 + x) of float32 values x ≥ 0, as e ln 2 + 2 artanh((m - 1) / (m + 1)) where 1 + x = m 2^e."""
     bits = reinterpret(x + 1, np.int32)
@@ -42,7 +42,7 @@ def log1p(x: Any) -> Any:
     return fma(convert(exponent, np.float32), math.log(2), t * series)
 
 
-@helper
+@leaf
 def reciprocal_root(x: Any) -> Any:
     """1 / √x of float64 values within the range of float32: a cheap estimate, then one cubic step."""
     estimate = convert(1 / sqrt(convert(x, np.float32)), np.float64)

@@ -57,9 +57,9 @@ def extract(image: ArrayLike, features: Sequence[int] | np.ndarray | None = None
     """
     pixels, peak = _checked(image)
     if features is None:
-        return _kernels().compute(pixels, peak, GROUPS)
+        return _kernels().compute(pixels, peak, tuple(range(len(GROUPS))))
     indices = _checked_indices(features)
-    groups = [GROUPS[group] for group in sorted(set(_GROUP_OF[indices].tolist()))]
+    groups = tuple(sorted(set(_GROUP_OF[indices].tolist())))
     return _kernels().compute(pixels, peak, groups)[indices]
 
 

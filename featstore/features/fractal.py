@@ -2,23 +2,34 @@
 
 import numpy as np
 
-from featstore.features.plane import Plane
-from featstore.features.simd import LANES, LANES32, convert, first, load, spread, store, total, where
-from featstore.features.workspace import scratch
-from featstore.jit import kernel
+from featstore.features.plane import GROUP, Plane
+from featstore.features.simd import LANES, LANES32, convert, first, fma, load, spread, store, total, where
+from featstore.features.workspace import singles
+from featstore.jit import kernel, leaf
 
 _LAGS = 20
-_BAND = 64  # rows summed in float32 at a time: few enough for precision and for the first-level cache
+_BAND = 48  # rows summed in float32 at a time: few enough for precision and for the first-level cache
 
 
-def fractal_features(plane: Plane, out: np.ndarray) -> None:
-    """The separations are evenly spaced below a fifth of the shorter side; a small plane has fewer."""
-    _differences(plane.values, plane.typical, scratch("centred", *plane.values.shape, np.float32), out)
-
-
-@kernel("void(f8[:, :], f8, f4[:, :], f8[::1])")
-def _differences(values: np.ndarray, typical: float, centred: np.ndarray, out: np.ndarray) -> None:
+@leaf
+def _add_differences(sums: tuple, values: np.ndarray, y: int, x: int, lag: int) -> tuple:
+    """Add the differences to the right and below, where the other pixel is inside the plane."""
     height, width = values.shape
+    centre, one = load(values, y, x), spread(np.float32(1))
+    across = abs(load(values, y, min(x + lag, width)) - centre)
+    down = abs(load(values, y + lag if y + lag < height else y, x) - centre)
+    return (
+        fma(across, where(first(width - x - lag, one), one, 0), sums[0]),
+        fma(down, where(first(width - x, one), one, 0), sums[1]),
+    )
+
+
+@kernel(GROUP)
+def fractal_features(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
+    """The separations are evenly spaced below a fifth of the shorter side; a small plane has fewer."""
+    values, typical = plane.values, plane.typical
+    height, width = values.shape
+    centred, free = singles(free, height, width)
     for y in range(height):
         for x in range(0, width, LANES):
             value = load(values, y, x) - typical  # so that float32 keeps the detail on a bright background
@@ -27,20 +38,18 @@ def _differences(values: np.ndarray, typical: float, centred: np.ndarray, out: n
     spacing = max(1, limit // _LAGS)
     lags = min(_LAGS, (limit + spacing - 2) // spacing)
     for top in range(0, height, _BAND):
-        bottom = min(top + _BAND, height)
         for x in range(0, width, LANES32):
-            for index in range(lags):
+            for index in range(0, lags, 4):
                 lag = 1 + index * spacing
-                across = down = spread(np.float32(0))
-                partner = min(x + lag, width)
-                split = max(min(bottom, height - lag), top)
-                for y in range(top, split):
-                    centre = load(centred, y, x)
-                    across += abs(load(centred, y, partner) - centre)
-                    down += abs(load(centred, y + lag, x) - centre)
-                for y in range(split, bottom):
-                    across += abs(load(centred, y, partner) - load(centred, y, x))
-                out[index] += total(where(first(width - partner, across), across, 0) + down)
+                a = b = c = d = (spread(np.float32(0)), spread(np.float32(0)))
+                for y in range(top, min(top + _BAND, height)):
+                    a = _add_differences(a, centred, y, x, lag)
+                    b = _add_differences(b, centred, y, x, lag + spacing)
+                    c = _add_differences(c, centred, y, x, lag + 2 * spacing)
+                    d = _add_differences(d, centred, y, x, lag + 3 * spacing)
+                sums = a[0] + a[1], b[0] + b[1], c[0] + c[1], d[0] + d[1]
+                for i in range(min(4, lags - index)):
+                    out[index + i] += total(sums[i])
     for index in range(lags):
         lag = 1 + index * spacing
         out[index] /= width * (width - lag) + height * (height - lag)

@@ -5,7 +5,7 @@ import numpy as np
 from featstore.features.histograms import count_above, otsu_threshold
 from featstore.features.plane import Plane
 from featstore.features.simd import LANES32, first, fma, largest, load, smallest, spread, sqrt, store, where
-from featstore.features.workspace import scratch
+from featstore.features.workspace import singles
 from featstore.jit import kernel
 
 _REACH = 19  # the kernel runs from -19 to 18
@@ -25,15 +25,14 @@ def _taps(frequency: float) -> tuple[np.ndarray, ...]:
 _COARSE, *_FINE = map(_taps, (_COARSE_FREQUENCY, *range(1, 8)))
 
 
-def gabor_textures(plane: Plane, out: np.ndarray) -> None:
+def gabor_textures(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     """The area above Otsu's threshold at each frequency, relative to the area of the coarse response."""
     height, width = plane.values.shape
-    image, response = (
-        scratch("centred", height, width, np.float32),
-        scratch("response", height, width, np.float32),
-    )
-    blurred = scratch("blurred", height + 2 * _REACH, width, np.float32)
+    image, free = singles(free, height, width)
+    response, free = singles(free, height, width)
+    blurred, free = singles(free, height + 2 * _REACH, width)
     image[:] = plane.values
+    blurred[:_REACH] = blurred[-_REACH:] = 0
     _, high = _respond(image, *_COARSE, blurred, response)
     coarse_area = count_above(response, _COARSE_LEVEL * high)
     if coarse_area == 0:

@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
-from featstore.features.cooccurrence import CELLS, LEVELS, list_cells, quantise
+from featstore.features.cooccurrence import CELLS, LEVELS, find_detail, list_cells, quantise
 from featstore.features.correlation import maximal_correlation
 from featstore.features.elementary import log1p
-from featstore.features.plane import Plane
+from featstore.features.plane import GROUP, Plane
 from featstore.features.simd import LANES32, convert, first, fma, load, peek, spread, total, where
-from featstore.features.workspace import scratch
-from featstore.jit import helper, kernel
+from featstore.features.workspace import integers, unpadded
+from featstore.jit import helper, kernel, leaf
 
 _EPSILON = 1e-9
 _BITS_PER_NAT = 1 / math.log(2)
@@ -39,17 +39,7 @@ _COUNT_LOGS = np.array([0.0, *(count * math.log2(count) for count in range(1, 20
 ) = range(14)
 
 
-def haralick_textures(plane: Plane, out: np.ndarray) -> None:
-    """The mean and the range of each statistic over four directions."""
-    levels = scratch("levels", *plane.values.shape, np.int32)
-    ranks, usual = quantise(plane.values, plane.low, plane.high, plane.typical, levels)
-    counts, cells = scratch("pairs", 1, LEVELS**2, np.int32), scratch("cells", 2, CELLS, np.int32)
-    _haralick(
-        levels, ranks, usual, counts, cells, scratch("normalised pairs", LEVELS, LEVELS, np.float32), out
-    )
-
-
-@helper
+@leaf
 def _count_log(count: int) -> float:
     return _COUNT_LOGS[np.uintp(count)] if count < len(_COUNT_LOGS) else count * math.log2(count)
 
@@ -69,7 +59,7 @@ def _summarise(counts: np.ndarray, pairs: int) -> tuple[float, float, float, flo
     return mean, squares / pairs, entropy, entropy - occupied * _EPSILON * _BITS_PER_NAT, occupied
 
 
-@helper
+@leaf
 def _distributions(
     cells: np.ndarray, length: int, ranks: np.ndarray, out: np.ndarray
 ) -> tuple[int, float, float]:
@@ -133,9 +123,7 @@ def _epsilon_terms(
 
 
 @helper
-def _statistics(
-    cells: np.ndarray, length: int, ranks: np.ndarray, matrix: np.ndarray, out: np.ndarray
-) -> None:
+def _statistics(cells: np.ndarray, length: int, ranks: np.ndarray, free: np.ndarray, out: np.ndarray) -> None:
     size = ranks[LEVELS - 1] + 1
     counts = np.zeros((3, 2 * size), np.int64)
     pairs, out[_SECOND_MOMENT], entropy = _distributions(cells, length, ranks, counts)
@@ -161,25 +149,24 @@ def _statistics(
         out[_CORRELATION] -= out[_CONTRAST] / (2 * variance)
         out[_INFORMATION_1] = (entropy - (2 * exact_entropy - observed)) / marginal_entropy
         out[_INFORMATION_2] = math.sqrt(abs(1 - math.exp(-2 * (2 * exact_entropy - independent - entropy))))
-        out[_MAXIMAL_CORRELATION] = maximal_correlation(cells, length, ranks, marginal, pairs, mean, matrix)
+        out[_MAXIMAL_CORRELATION] = maximal_correlation(cells, length, ranks, marginal, pairs, mean, free)
 
 
-@kernel("void(i4[:, :], i8[::1], i8, i4[:, :], i4[:, :], f4[:, :], f8[::1])")
-def _haralick(
-    levels: np.ndarray,
-    ranks: np.ndarray,
-    usual: int,
-    counts: np.ndarray,
-    cells: np.ndarray,
-    matrix: np.ndarray,
-    out: np.ndarray,
-) -> None:
+@kernel(GROUP)
+def haralick_textures(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
+    """The mean and the range of each statistic over four directions."""
+    height, width = plane.values.shape
+    levels, free = integers(free, height, width)
+    cells, free = unpadded(free, 2, CELLS + LANES32, np.int32)
+    counts, _ = unpadded(free, 1, LEVELS**2, np.int32)  # not needed at the same time as the rest of `free`
+    ranks, usual = quantise(plane.values, plane.low, plane.high, plane.typical, levels)
+    places, plain = find_detail(levels, usual)
     statistics = np.zeros((4, 14))
     for direction in range(4):
         down, across = _OFFSETS[direction]
-        length = list_cells(levels, ranks, usual, down, across, counts, cells)
+        length = list_cells(levels, ranks, usual, places, plain, down, across, counts, cells)
         if length:
-            _statistics(cells, length, ranks, matrix, statistics[direction])
+            _statistics(cells, length, ranks, free, statistics[direction])
         else:
             statistics[direction, _CORRELATION] = statistics[direction, _INFORMATION_1] = 1.0
     for k in range(14):

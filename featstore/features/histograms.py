@@ -23,16 +23,26 @@ from featstore.features.simd import (
     where,
     width_of,
 )
-from featstore.jit import helper, kernel
+from featstore.jit import kernel, leaf
 
 OTSU_BINS = 1024
 _COPIES = 4  # of a histogram, so that equal neighbours do not wait for each other's increment
 
 
-@helper
+@leaf
 def bin_scale(bins: int, low: float, high: float) -> float:
     """Bins per unit of value; 0 for equal values, which all fall in the first bin."""
     return bins / (high - low) if high > low else 0.0
+
+
+@leaf
+def divide_by_largest(counts: np.ndarray) -> None:
+    """Make a histogram relative to its fullest bin."""
+    fullest = 0.0
+    for i in range(len(counts)):
+        fullest = max(fullest, counts[i])
+    for i in range(len(counts)):
+        counts[i] /= fullest
 
 
 @kernel("void(f8[::1], f8[::1])")
@@ -43,11 +53,12 @@ def tally(values: np.ndarray, out: np.ndarray) -> None:
         low, high = value if value < low else low, value if value > high else high
     bins = len(out)
     scale = bin_scale(bins, low, high)
-    for i in range(bins):
-        out[i] = 0
+    counts = np.zeros(bins, np.int64)
     for value in values:
         place = (value - low) * scale
-        out[int(place) if place < bins else bins - 1] += 1
+        counts[np.uintp(int(place) if place < bins else bins - 1)] += 1
+    for i in range(bins):
+        out[i] = counts[i]
 
 
 @kernel("void(f8[:, :], f8, f8, i8[::1], f8[::1])")

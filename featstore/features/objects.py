@@ -17,24 +17,24 @@ from featstore.features.simd import (
     store,
     where,
 )
-from featstore.features.workspace import scratch
-from featstore.jit import helper, kernel
+from featstore.features.workspace import doubles, integers
+from featstore.jit import kernel, leaf
 
 
-def bright_objects(plane: Plane, out: np.ndarray) -> None:
+def bright_objects(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     """The areas, positions and number of the 8-connected objects; all 0 if there are none."""
-    _measure(plane.values, plane.low, plane.high, out)
+    _measure(plane.values, plane.low, plane.high, free, out)
 
 
-def dark_objects(plane: Plane, out: np.ndarray) -> None:
+def dark_objects(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     """The same for the inverted plane, which has a threshold of its own."""
-    inverted = scratch("product", *plane.values.shape)
+    inverted, free = doubles(free, *plane.values.shape)
     _invert(plane.values, plane.low, plane.high, inverted)
-    _measure(inverted, plane.low, (plane.high - plane.low) + plane.low, out)
+    _measure(inverted, plane.low, (plane.high - plane.low) + plane.low, free, out)
 
 
-def _measure(values: np.ndarray, low: float, high: float, out: np.ndarray) -> None:
-    mask = scratch("levels", *values.shape, np.int32)
+def _measure(values: np.ndarray, low: float, high: float, free: np.ndarray, out: np.ndarray) -> None:
+    mask, free = integers(free, *values.shape)
     runs, out[33] = _threshold(values, otsu_threshold(values, low, high), mask)
     if runs == 0:
         return
@@ -100,7 +100,7 @@ def _threshold(values: np.ndarray, threshold: float, mask: np.ndarray) -> tuple[
     return runs, int(corners / 4)
 
 
-@helper
+@leaf
 def _root(parents: np.ndarray, run: int) -> int:
     while parents[run] != run:
         parents[run] = parents[parents[run]]

@@ -1,6 +1,9 @@
 """A plane (the image, or a transform of it), with the summaries that several groups share."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numba import types
 
 from featstore.features.simd import LANES, first, fma, largest, load, smallest, spread, total, where
 from featstore.jit import helper, kernel
@@ -9,32 +12,23 @@ _SAMPLES = 31
 _GOLDEN, _SILVER = 0.6180339887, 0.4142135624  # irrational steps, which no periodic pattern follows
 
 
-class Plane:
-    """A padded float64 matrix and its summaries.
+class Plane(NamedTuple):
+    """A padded float64 matrix and its summaries."""
 
-    Attributes
-    ----------
-    low, high, mean : float
-    squares, fourth_powers : float
-        The sums of these powers of the deviations from the mean.
-    typical : float
-        The median of a small sample. Where one value fills most of the plane, this is that value, and
-        kernels count it in bulk.
-    buckets : ndarray or None
-        Kept here by `distribution`, which both the median and the Gini coefficient need.
-    """
+    values: np.ndarray
+    spectral: bool  # a Fourier or Chebyshev transform went into it, so it has no flat regions
+    low: float
+    high: float
+    mean: float
+    variance: float
+    kurtosis: float
+    typical: float  # the median of a sample. A value that fills most of a plane is counted in bulk.
 
-    __slots__ = ("buckets", "fourth_powers", "high", "low", "mean", "squares", "typical", "values")
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = values
-        self.low, self.high, self.mean, self.squares, self.fourth_powers, self.typical = _summarise(values)
-        self.buckets: np.ndarray | None = None
+PLANE = types.NamedTuple((types.float64[:, :], types.boolean, *[types.float64] * 6), Plane)
 
-    @property
-    def variance(self) -> float:
-        """The sample variance."""
-        return self.squares / (self.values.size - 1)
+# The signature of a group: from a plane and working memory, it fills its part of the vector, at first zeros.
+GROUP = types.void(PLANE, types.uint8[::1], types.float64[::1])
 
 
 @helper
@@ -51,23 +45,32 @@ def _sample_median(values: np.ndarray) -> float:
     return sample[_SAMPLES // 2]
 
 
+def summarise(values: np.ndarray, spectral: bool = False) -> Plane:
+    """A padded matrix as a plane."""
+    return Plane(values, spectral, *_summaries(values))
+
+
 @kernel("UniTuple(f8, 6)(f8[:, :])")
-def _summarise(values: np.ndarray) -> tuple[float, float, float, float, float, float]:
+def _summaries(values: np.ndarray) -> tuple[float, float, float, float, float, float]:
     height, width = values.shape
-    lows = highs = spread(values[0, 0])
-    sums = squares = fourth_powers = spread(0.0)
+    typical = _sample_median(values)
+    lows = highs = spread(typical)
+    sums = firsts = seconds = thirds = fourths = spread(0.0)  # powers about `typical`, which is near the mean
     for y in range(height):
         for x in range(0, width, LANES):
             value = load(values, y, x)
             sums += value
-            value = where(first(width - x, value), value, values[0, 0])
+            value = where(first(width - x, value), value, typical)
             lows, highs = min(value, lows), max(value, highs)
-    low, high = smallest(lows), largest(highs)
-    mean = total(sums) / values.size if low < high else low
-    for y in range(height):
-        for x in range(0, width, LANES):
-            deviation = load(values, y, x) - mean
-            square = where(first(width - x, deviation), deviation * deviation, 0.0)
-            squares += square
-            fourth_powers = fma(square, square, fourth_powers)
-    return low, high, mean, total(squares), total(fourth_powers), _sample_median(values)
+            deviation = value - typical
+            square = deviation * deviation
+            firsts, seconds = firsts + deviation, seconds + square
+            thirds, fourths = fma(square, deviation, thirds), fma(square, square, fourths)
+    low, high, size = smallest(lows), largest(highs), values.size
+    shift = total(firsts) / size
+    squares = total(seconds) - size * shift * shift
+    fourth_powers = total(fourths) - shift * (
+        4 * total(thirds) - shift * (6 * squares + 3 * size * shift * shift)
+    )
+    mean, kurtosis = total(sums) / size if low < high else low, size * fourth_powers / squares / squares
+    return low, high, mean, squares / (size - 1), kurtosis, typical

@@ -162,6 +162,29 @@ def load_four(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def transposed(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """The columns of the square block that starts at `array[row, column]`, as a tuple of vectors."""
+    vector = Vector(array.dtype)
+    lanes, load_row = vector.lanes, _load(array, vector)[1]
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        matrix, top, left = values
+        rows = [
+            load_row(context, builder, None, (matrix, builder.add(top, _I64(i)), left)) for i in range(lanes)
+        ]
+        alternate = [ir.VectorType(_I32, lanes)(list(range(odd, 2 * lanes, 2))) for odd in (0, 1)]
+        for _ in range(lanes.bit_length() - 1):
+            rows = [
+                builder.shuffle_vector(*rows[i : i + 2], picks)
+                for picks in alternate
+                for i in range(0, lanes, 2)
+            ]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    return types.UniTuple(vector, lanes)(array, types.intp, types.intp), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write a vector, or one number, to `array[row, column:]`."""
 
@@ -283,6 +306,20 @@ def sqrt(_: Any, vector: Any) -> Any:
 def reverse(_: Any, vector: Any) -> Any:
     """The lanes in the opposite order."""
     return vector(vector), lambda _, builder, __, values: _pick(builder, *values, range(vector.lanes)[::-1])
+
+
+@intrinsic
+def shifted(_: Any, before: Any, here: Any, after: Any) -> Any:
+    """Of three consecutive vectors, the middle one as seen from one lane to the left and to the right."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        windows = (
+            ir.VectorType(_I32, here.lanes)(list(range(i, i + here.lanes))) for i in (here.lanes - 1, 1)
+        )
+        pair = [builder.shuffle_vector(*values[i : i + 2], window) for i, window in enumerate(windows)]
+        return context.make_tuple(builder, signature.return_type, pair)
+
+    return types.UniTuple(here, 2)(before, here, after), emit
 
 
 @intrinsic

@@ -4,24 +4,23 @@ import math
 
 import numpy as np
 
-from featstore.features.distribution import gini, median
-from featstore.features.histograms import coarse_histograms
-from featstore.features.plane import Plane
+from featstore.features.distribution import median_and_gini
+from featstore.features.histograms import coarse_histograms, divide_by_largest
+from featstore.features.plane import GROUP, Plane
+from featstore.jit import kernel
 
-_BINS = np.array([3, 5, 7, 9], np.int64)
-
-
-def intensity_statistics(plane: Plane, out: np.ndarray) -> None:
-    """The mean, median, standard deviation, minimum and maximum."""
-    out[:] = plane.mean, median(plane), math.sqrt(plane.variance), plane.low, plane.high
+_BINS = 3, 5, 7, 9
 
 
-def multiscale_histograms(plane: Plane, out: np.ndarray) -> None:
+def intensity_statistics_and_gini(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
+    """The mean, median, deviation, minimum and maximum; then the Gini coefficient (Abraham et al. 2003)."""
+    median, gini = median_and_gini(plane, free)
+    out[0], out[1], out[2] = plane.mean, median, math.sqrt(plane.variance)
+    out[3], out[4], out[5] = plane.low, plane.high, gini
+
+
+@kernel(GROUP)
+def multiscale_histograms(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     """Histograms of 3, 5, 7 and 9 bins, relative to the fullest bin of all."""
-    coarse_histograms(plane.values, plane.low, plane.high, _BINS, out)
-    out /= out.max()
-
-
-def gini_coefficient(plane: Plane, out: np.ndarray) -> None:
-    """How unequal the positive values are (Abraham et al. 2003)."""
-    out[0] = gini(plane)
+    coarse_histograms(plane.values, plane.low, plane.high, np.array(_BINS), out)
+    divide_by_largest(out)

@@ -1,22 +1,9 @@
-"""The Fourier, wavelet and edge transforms. Each writes to the scratch plane that its caller names."""
+"""The wavelet and edge transforms. Like the other two, each returns a plane and the memory left."""
 
 import numpy as np
-import scipy.fft
 
-from featstore.features.simd import (
-    LANES,
-    first,
-    fma,
-    load,
-    load_alternate,
-    positions,
-    reverse,
-    spread,
-    sqrt,
-    store,
-    where,
-)
-from featstore.features.workspace import scratch
+from featstore.features.simd import LANES, load, load_alternate, positions, spread, store, where
+from featstore.features.workspace import doubles
 from featstore.jit import kernel
 
 # The decomposition filters of Daubechies' Symlet 5.
@@ -36,51 +23,30 @@ _HIGH_PASS = tuple((-1) ** (j + 1) * tap for j, tap in enumerate(reversed(_LOW_P
 _TAPS = len(_LOW_PASS)
 
 
-def fourier(values: np.ndarray, name: str) -> np.ndarray:
-    """The magnitude of the discrete Fourier transform, with the zero frequency at [0, 0]."""
-    out = scratch(name, *values.shape)
-    _magnitudes(np.ascontiguousarray(scipy.fft.rfft2(values)).view(np.float64), out)
-    return out
-
-
-def wavelet(values: np.ndarray, name: str) -> np.ndarray:
+def wavelet(values: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One level of the Symlet-5 transform, with the approximation at the bottom right."""
-    height, width = ((side + _TAPS - 1) // 2 * 2 for side in values.shape)
-    out = scratch(name, height, width)
-    _decompose(values, scratch("bands", 2, width + 2 * LANES), out)
-    return out
+    height, width = values.shape
+    out, free = doubles(free, (height + _TAPS - 1) // 2 * 2, (width + _TAPS - 1) // 2 * 2)
+    _decompose(values, free, out)
+    return out, free
 
 
-def edge(values: np.ndarray, name: str) -> np.ndarray:
+def edge(values: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The largest difference between each pixel and its four neighbours."""
-    out = scratch(name, *values.shape)
+    out, free = doubles(free, *values.shape)
     _largest_steps(values, out)
-    return out
+    return out, free
 
 
-@kernel("void(f8[:, ::1], f8[:, :])")
-def _magnitudes(half: np.ndarray, out: np.ndarray) -> None:
-    height, width = out.shape
-    known = width // 2 + 1
-    whole = (known - 1) // LANES * LANES  # `half` has no margins
-    for y in range(height):
-        for x in range(0, whole, LANES):
-            real, imaginary = load_alternate(half, y, 2 * x), load_alternate(half, y, 2 * x + 1)
-            store(out, y, x, sqrt(fma(real, real, imaginary * imaginary)))
-        for x in range(whole, known):
-            out[y, x] = np.sqrt(half[y, 2 * x] * half[y, 2 * x] + half[y, 2 * x + 1] * half[y, 2 * x + 1])
-    for y in range(height):
-        for x in range(known, width, LANES):
-            value = reverse(load(out, height - y if y else 0, width - x - LANES + 1))
-            store(out, y, x, where(first(width - x, value), value, 0.0))
-
-
-@kernel("void(f8[:, :], f8[:, :], f8[:, :])")
-def _decompose(values: np.ndarray, bands: np.ndarray, out: np.ndarray) -> None:
+@kernel("void(f8[:, :], u1[::1], f8[:, :])")
+def _decompose(values: np.ndarray, free: np.ndarray, out: np.ndarray) -> None:
     # The taps are added one by one, in order: the rounding error that a flat region leaves decides
     # whether the Gini coefficient counts it.
     height, width = values.shape
     rows, columns = out.shape[0] // 2, out.shape[1] // 2
+    bands, free = doubles(free, 2, 2 * columns + 2 * LANES)
+    for x in range(width, bands.shape[1]):
+        bands[0, x] = bands[1, x] = 0.0
     for y in range(rows):
         for x in range(0, width, LANES):
             low = high = spread(0.0)

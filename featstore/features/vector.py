@@ -1,46 +1,49 @@
 """Runs the transforms and groups that make up the feature vector. Importing it loads every kernel."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from featstore.features.catalogue import GROUPS, N_FEATURES, Group, transforms_of
-from featstore.features.chebyshev import chebyshev, chebyshev_coefficients
+from featstore.features.catalogue import GROUPS, N_FEATURES, transforms_of
+from featstore.features.chebyshev import chebyshev
+from featstore.features.chebyshev_coefficients import chebyshev_coefficients
 from featstore.features.chebyshev_fourier import chebyshev_fourier_coefficients
 from featstore.features.comb import comb_moments
 from featstore.features.edges import edge_features
+from featstore.features.fourier import fourier
 from featstore.features.fractal import fractal_features
 from featstore.features.gabor import gabor_textures
 from featstore.features.haralick import haralick_textures
 from featstore.features.objects import bright_objects, dark_objects
-from featstore.features.plane import Plane
+from featstore.features.plane import Plane, summarise
 from featstore.features.radon import radon_coefficients
-from featstore.features.statistics import gini_coefficient, intensity_statistics, multiscale_histograms
+from featstore.features.statistics import intensity_statistics_and_gini, multiscale_histograms
 from featstore.features.tamura import tamura_textures
-from featstore.features.transforms import edge, fourier, wavelet
-from featstore.features.workspace import scratch
+from featstore.features.transforms import edge, wavelet
+from featstore.features.workspace import doubles, working_memory
 from featstore.features.zernike import zernike_coefficients
 
 _TRANSFORMS = {"fourier": fourier, "wavelet": wavelet, "chebyshev": chebyshev, "edge": edge}
 
-# Each fills its part of the vector, which it receives as zeros.
-_ALGORITHMS: dict[str, Callable[[Plane, np.ndarray], None]] = {
-    "Edge Features": edge_features,
-    "Otsu Object Features": bright_objects,
-    "Inverse-Otsu Object Features": dark_objects,
-    "Gabor Textures": gabor_textures,
-    "Chebyshev-Fourier Coefficients": chebyshev_fourier_coefficients,
+# In the order in which they run: those that need little memory first, while the plane is in the CPU's cache.
+_ALGORITHMS: dict[str, Callable[[Plane, np.ndarray, np.ndarray], None]] = {
+    "Multiscale Histograms": multiscale_histograms,
+    "Radon Coefficients": radon_coefficients,
+    "Comb Moments": comb_moments,
+    "Pixel Intensity Statistics": intensity_statistics_and_gini,  # the Gini coefficient comes next, and with it
     "Chebyshev Coefficients": chebyshev_coefficients,
     "Zernike Coefficients": zernike_coefficients,
-    "Comb Moments": comb_moments,
-    "Haralick Textures": haralick_textures,
-    "Multiscale Histograms": multiscale_histograms,
-    "Tamura Textures": tamura_textures,
-    "Radon Coefficients": radon_coefficients,
+    "Chebyshev-Fourier Coefficients": chebyshev_fourier_coefficients,
     "Fractal Features": fractal_features,
-    "Pixel Intensity Statistics": intensity_statistics,
-    "Gini Coefficient": gini_coefficient,
+    "Haralick Textures": haralick_textures,
+    "Tamura Textures": tamura_textures,
+    "Otsu Object Features": bright_objects,
+    "Inverse-Otsu Object Features": dark_objects,
+    "Edge Features": edge_features,
+    "Gabor Textures": gabor_textures,
 }
 
 # Pixels with a binary exponent beyond this could overflow or vanish in the float32 kernels.
@@ -61,44 +64,65 @@ def _degrees() -> np.ndarray:
 _DEGREES = _degrees()
 
 
-def compute(image: np.ndarray, peak: float, groups: Iterable[Group]) -> np.ndarray:
-    """The vector of a finite image whose largest magnitude is `peak`. Other groups than these are 0."""
-    values = _load(image)
+class _Step(NamedTuple):
+    """What to do with one plane."""
+
+    spectral: bool
+    groups: list[tuple[Callable, slice]]
+    children: dict[Callable, "_Step"]
+
+
+@lru_cache(maxsize=16)
+def _plan(groups: tuple[int, ...]) -> _Step:
+    """The tree of the planes that some groups need, from the image."""
+    root = _Step(False, [], {})
+    shared = {number - (GROUPS[number].algorithm == "Gini Coefficient") for number in groups}
+    for group in sorted(
+        (GROUPS[number] for number in shared), key=lambda group: list(_ALGORITHMS).index(group.algorithm)
+    ):
+        step = root
+        for name in transforms_of(group.plane):
+            child = _Step(step.spectral or name in ("fourier", "chebyshev"), [], {})
+            step = step.children.setdefault(_TRANSFORMS[name], child)
+        function = _ALGORITHMS[group.algorithm]
+        size = group.size + (function is intensity_statistics_and_gini)
+        step.groups.append((function, slice(group.offset, group.offset + size)))
+    return root
+
+
+def compute(image: np.ndarray, peak: float, groups: tuple[int, ...]) -> np.ndarray:
+    """The vector of a finite image whose largest magnitude is `peak`, filled in for the numbered groups."""
+    values, free = _load(image)
     exponent = math.frexp(peak)[1]
     extreme = abs(exponent) > _SAFE_EXPONENT
-    if extreme:
-        np.ldexp(values, -exponent, out=values)  # exact, so no feature changes but by its unit
-    wanted: dict[tuple[str, ...], list[Group]] = {}
-    for group in groups:
-        wanted.setdefault(transforms_of(group.plane), []).append(group)
     vector = np.zeros(N_FEATURES)
     with np.errstate(all="ignore"):
-        _visit(values, (), wanted, vector)
+        if extreme:
+            np.ldexp(values, -exponent, out=values)  # exact, so no feature changes but by its unit
+        _visit(_plan(groups), values, free, vector)
         vector[~np.isfinite(vector)] = 0  # undefined, such as a ratio on a flat plane
         return np.nan_to_num(np.ldexp(vector, exponent * _DEGREES)) if extreme else vector
 
 
 def transform(image: np.ndarray, plane: str) -> np.ndarray:
     """One of the planes of an image."""
-    values = _load(image)
-    for depth, name in enumerate(transforms_of(plane)):
-        values = _TRANSFORMS[name](values, f"plane {depth}")
+    values, free = _load(image)
+    for name in transforms_of(plane):
+        values, free = _TRANSFORMS[name](values, free)
     return values.copy()
 
 
-def _load(image: np.ndarray) -> np.ndarray:
-    values = scratch("image", *image.shape)
+def _load(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    values, free = doubles(working_memory(), *image.shape)
     values[:] = image
-    return values
+    return values, free
 
 
-def _visit(values: np.ndarray, path: tuple[str, ...], wanted: dict, vector: np.ndarray) -> None:
-    """Measure the plane that the transforms in `path` made, then those made from it: depth first, so that
-    only three planes exist at a time and each is measured while it is in the CPU's cache."""
-    if path in wanted:
-        plane = Plane(values)
-        for group in wanted[path]:
-            _ALGORITHMS[group.algorithm](plane, vector[group.offset : group.offset + group.size])
-    depth = len(path)
-    for name in dict.fromkeys(other[depth] for other in wanted if other[:depth] == path and other != path):
-        _visit(_TRANSFORMS[name](values, f"plane {depth}"), (*path, name), wanted, vector)
+def _visit(step: _Step, values: np.ndarray, free: np.ndarray, vector: np.ndarray) -> None:
+    """Depth first, so that only three planes exist at a time and each is measured while in the CPU's cache."""
+    if step.groups:
+        plane = summarise(values, step.spectral)
+        for measure, part in step.groups:
+            measure(plane, free, vector[part])
+    for make, child in step.children.items():
+        _visit(child, *make(values, free), vector)

@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from featstore.features.elementary import reciprocal_root
-from featstore.features.matrices import multiply
-from featstore.features.plane import Plane
-from featstore.features.simd import LANES, fma, load, positions, spread, store, total, where
-from featstore.features.workspace import padded, scratch
-from featstore.jit import helper, kernel
+from featstore.features.matrices import add_dot_products, multiply
+from featstore.features.plane import GROUP, Plane
+from featstore.features.simd import LANES, fma, load, peek, positions, spread, store, total, where
+from featstore.features.workspace import doubles, unpadded
+from featstore.jit import kernel, leaf
 
 _DEGREE = 15
 _POWERS = _DEGREE + 2
@@ -21,8 +21,8 @@ _TERMS = [(n, m) for n in range(_DEGREE + 1) for m in range(n % 2, n + 1, 2)]
 _NEAREST, _FARTHEST = 2.0**-104, 1 + 2.0**-52  # r² of the pixels that take part: 2⁻⁵² ≤ r ≤ 1 once rounded
 
 
-def _expansion() -> np.ndarray:
-    """The matrix from the moments of v^a u^b (row 17a + b) to each term's real and imaginary parts."""
+def _expansion() -> tuple[np.ndarray, ...]:
+    """The sparse matrix from the moments of v^a u^b (number 17a + b) to the terms' real and imaginary parts."""
     terms = np.zeros((_POWERS, _POWERS, len(_TERMS)), complex)
     for index, (n, m) in enumerate(_TERMS):
         for s in range((n - m) // 2 + 1):
@@ -32,31 +32,15 @@ def _expansion() -> np.ndarray:
                 for j in range(m + 2):
                     weight = math.comb(rings, i) * math.comb(m + 1, j) * (-1j) ** j
                     terms[2 * i + j, 2 * (rings - i) + m + 1 - j, index] += radial * weight
-    matrix = padded(_POWERS**2, 2 * len(_TERMS))
-    matrix[:] = terms.reshape(_POWERS**2, -1).view(np.float64)
-    return matrix
+    matrix = terms.reshape(_POWERS**2, -1).view(np.float64)
+    moments, parts = np.nonzero(matrix)
+    return moments.astype(np.uint16), parts.astype(np.uint16), matrix[moments, parts]
 
 
-_EXPANSION = _expansion()
+_MOMENTS, _PARTS, _WEIGHTS = _expansion()
 
 
-def zernike_coefficients(plane: Plane, out: np.ndarray) -> None:
-    """The magnitudes of the terms up to degree 15, on a disc whose radius is the shorter side."""
-    height, width = plane.values.shape
-    weighted = scratch("product", height, width)
-    across, down = scratch("powers of u", _POWERS, width), scratch("powers of v", _POWERS, height)
-    if not _weigh(plane.values, across, down, weighted):
-        return
-    columns, turned = scratch("column moments", _POWERS, width), scratch("turned", width, _POWERS)
-    multiply(down, weighted, columns)
-    turned[:] = across.T
-    moments, terms = scratch("moments", _POWERS, _POWERS), scratch("terms", 1, 2 * len(_TERMS))
-    multiply(columns, turned, moments)
-    multiply(moments.reshape(1, -1), _EXPANSION, terms)
-    np.abs(terms[0].view(complex), out=out)
-
-
-@helper
+@leaf
 def _fill_powers(centre: float, radius: int, out: np.ndarray) -> None:
     for i in range(out.shape[1]):
         out[0, i], out[1, i] = 1.0, (i + 1 - centre) / radius
@@ -65,9 +49,9 @@ def _fill_powers(centre: float, radius: int, out: np.ndarray) -> None:
             store(out, power, i, load(out, power - 1, i) * load(out, 1, i))
 
 
-@kernel("b1(f8[:, :], f8[:, :], f8[:, :], f8[:, :])")
-def _weigh(values: np.ndarray, across: np.ndarray, down: np.ndarray, out: np.ndarray) -> bool:
-    """Fill in the powers of u and v, and values / (r Σ values) on the disc. False if there is no disc."""
+@leaf
+def _centre(values: np.ndarray, across: np.ndarray, down: np.ndarray) -> float:
+    """Fill in the powers of u and v. Return the sum of the values, or 0 if the disc misses the plane."""
     height, width = values.shape
     sums = x_moments = y_moments = spread(0.0)
     for y in range(height):
@@ -82,12 +66,33 @@ def _weigh(values: np.ndarray, across: np.ndarray, down: np.ndarray, out: np.nda
     mass, radius = total(sums), min(height, width)
     x_centre, y_centre = total(x_moments) / mass, total(y_moments) / mass
     if not (-radius <= x_centre - 1 <= width + radius and -radius <= y_centre - 1 <= height + radius):
-        return False
+        return 0.0
     _fill_powers(x_centre, radius, across)
     _fill_powers(y_centre, radius, down)
-    for y in range(height):
-        for x in range(0, width, LANES):
-            square = load(across, 2, x) + down[2, y]
-            weighted = load(values, y, x) * (1 / mass) * reciprocal_root(square)
-            store(out, y, x, where((square >= _NEAREST) & (square <= _FARTHEST), weighted, 0.0))
-    return True
+    return mass
+
+
+@kernel(GROUP)
+def zernike_coefficients(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
+    """The magnitudes of the terms up to degree 15, on a disc whose radius is the shorter side."""
+    height, width = plane.values.shape
+    weighted, free = unpadded(free, height, 2 * LANES, np.float64)
+    across, free = doubles(free, _POWERS, width)
+    down, free = doubles(free, _POWERS, height)
+    columns, free = doubles(free, _POWERS, width)
+    mass = _centre(plane.values, across, down)
+    if mass == 0:
+        return
+    moments, parts = np.zeros((_POWERS, _POWERS)), np.zeros(2 * len(out))
+    for left in range(0, width, 2 * LANES):
+        for y in range(height):
+            for x in left, left + LANES:
+                square = load(across, 2, x) + peek(down, 2, y)
+                value = load(plane.values, y, x) * reciprocal_root(square)
+                store(weighted, y, x - left, where((square >= _NEAREST) & (square <= _FARTHEST), value, 0.0))
+        multiply(down, weighted, columns[:, left:])
+    add_dot_products(columns, across, moments)
+    for i in range(len(_WEIGHTS)):
+        parts[_PARTS[i]] += _WEIGHTS[i] * peek(moments, 0, _MOMENTS[i])
+    for term in range(len(out)):
+        out[term] = math.hypot(parts[2 * term], parts[2 * term + 1]) / abs(mass)
