@@ -40,15 +40,15 @@ def template(name: str, **values: Any) -> str:
 def sides(plan: Plan, case: Case, varying: Sequence[str] = ()) -> Sides:
     """The predicates of a run. Its `varying` settings are read from a row of the table `point`."""
     value = {name: f"point.{name}" if name in varying else constant(v) for name, v in case._asdict().items()}
-    where = [_snapshots(case, value["models"], value["redshift"]), f"smoothing = {value['smoothing']}"]
+    where = f"{_snapshots(case, value['models'], value['redshift'])} and smoothing = {value['smoothing']}"
+    where = str(both(plan.sides.where, where))
     if case.mass_bin or "mass_bin" in varying:
-        where.append(_in_mass_bin(plan.options.mass_bins, value["mass_bin"], "mass_bin" in varying))
+        inside = _in_mass_bin(plan.options.mass_bins, value["mass_bin"])
+        where += "\n    and " + (inside if case.mass_bin else f"(point.mass_bin is null or {inside})")
     training, testing = (f"noise_snr = {snr}" for snr in (constant(plan.training_snr), value["noise_snr"]))
     if plan.sides.train is None and training == testing:
-        return Sides(both(plan.sides.where, *where, training), None, None)
-    return Sides(
-        both(plan.sides.where, *where), both(plan.sides.train, training), both(plan.sides.test, testing)
-    )
+        return Sides(f"{where} and {training}", None, None)
+    return Sides(where, both(plan.sides.train, training), both(plan.sides.test, testing))
 
 
 def grid_sides(plan: Plan, case: Case, cells: Sequence[tuple[float, float]]) -> Sides:
@@ -72,7 +72,8 @@ def of_runs(plan: Plan, name: str, points: Sequence[Point], keys: Sequence[str])
     """The query `name` over `cells`, the confusion tables of some runs, which `keys` tell apart."""
     query = template(name, keys=", ".join(keys))
     settings = SETTINGS if repeatable(plan, points) else ("run",)
-    varying = [name for name in settings if len({point[name] for point in points}) > 1]
+    listed = keys if len(points) > 1 else ()  # so that a change to the list takes effect
+    varying = [name for name in settings if name in listed or len({point[name] for point in points}) > 1]
     steps = _similarities(plan, points, varying)
     if len(points) == 1:
         named = ", ".join(f"{constant(points[0][key])} as {key}" for key in keys)
@@ -119,13 +120,12 @@ def _snapshots(case: Case, models: str, redshift: str) -> str:
     return f"model in {models} and redshift {relation} {redshift}"
 
 
-def _in_mass_bin(count: int, mass_bin: str, may_be_null: bool) -> str:
-    inside = (
-        f"id in (select id from images join mass_bins({count}) as bins using (model, halo)\n"
-        "        where bins.redshift is not distinct from images.redshift\n"
-        f"        and bins.simulation is not distinct from images.simulation and bins.mass_bin = {mass_bin})"
+def _in_mass_bin(count: int, mass_bin: str) -> str:
+    return (
+        f"id in (\n        select id from images join mass_bins({count}) as bins using (model, halo)\n"
+        f"        where bins.mass_bin = {mass_bin} and bins.redshift is not distinct from images.redshift\n"
+        "            and bins.simulation is not distinct from images.simulation\n    )"
     )
-    return f"{mass_bin} is null or {inside}" if may_be_null else inside
 
 
 def _points(points: Sequence[Point], columns: Sequence[str]) -> str:

@@ -36,17 +36,16 @@ def write_report(db: Database, result: Result, path: str | os.PathLike[str]) -> 
     """Save what `classify` found as one HTML file, which opens offline."""
     path = check_report_path(path)
     settings = result.settings
-    split = f"{result.folds}-fold cross-validation" if result.folds else "a given split"
-    subtitle = (
-        f"{counted(result.n_train, 'training image')} and {counted(result.n_test, 'test image')}, "
-        f"by {split}. "
-        f"{settings.method.upper()} on {result.n_features:,} of {result.n_candidates:,} features."
-    )
+    images = f"{counted(result.n_train, 'training image')} and {counted(result.n_test, 'test image')}"
+    if result.folds:
+        images = f"{counted(result.n_test, 'image')} in {result.folds}-fold cross-validation"
+    features = f"{result.n_features:,} of {result.n_candidates:,} features"
+    subtitle = f"{images}, by {settings.method.upper()} on {features}."
     facts = {"Store": f"{db.path.name}, version {result.store_version}", "Run": result.run}
     facts |= {f"--{name}": text for name, text in result.selection.sides._asdict().items() if text}
     with db.snapshot() as snap:
         sections = [section for section in _sections(snap, result) if section.blocks]
-    page = Page(f"{len(result.classes)} classes by {settings.by}", subtitle, sections, facts)
+    page = Page(f"Images classified by {settings.by}", subtitle, sections, facts)
     with atomic_path(path) as partial:
         partial.write_text(page_html(page), encoding="utf-8")
 

@@ -113,7 +113,10 @@ class Sections:
         names = [
             "best_on_test" if outcome.keys["chosen"] == BY_TEST else "best" for outcome in found.outcomes
         ]
-        return [Text(text), *_confusions(found.outcomes, titles, names, list(map(setting, found.outcomes)))]
+        points = [
+            Text(f"{title}: {setting(run)}.") for title, run in zip(titles, found.outcomes, strict=True)
+        ]
+        return [Text(text), *points, *_confusions(found.outcomes, titles, names)]
 
     def wnd_vs_wnn(self, found: Finding) -> list[Block]:
         points = found.table.unique("run", maintain_order=True)
@@ -178,7 +181,7 @@ class Sections:
         result, runs = found.outcomes[0].result, _titled(found, lambda keys: keys["analysis"])
         if self.study.plan.models == self.case.models:
             text = "The store has no other models than the fiducial ones, so these are the runs above."
-            return [Text(text), rate_table(runs)]
+            return [Text(text), rate_table(runs, "The runs", folded=True)]
         tree = rates.dendrogram(result, "all_models_dendrogram")
         return [*rates.confusion(result, name="all_models"), *tree, _rates(runs, "all_models_rates")]
 
@@ -216,15 +219,10 @@ def _rates(runs: Mapping[str, Result], name: str) -> Card:
     return Card("", "", [rate_figure(runs, {}, name, plots.WIDTH), table])
 
 
-def _confusions(
-    outcomes: Sequence[Outcome], titles: Sequence[str], names: Sequence[str], details: Sequence[str] = ()
-) -> list[Block]:
+def _confusions(outcomes: Sequence[Outcome], titles: Sequence[str], names: Sequence[str]) -> list[Block]:
     """The rates of some runs in one table, and their heat maps side by side."""
     table = rate_table({title: outcome.result for title, outcome in zip(titles, outcomes, strict=True)})
-    if details:
-        table.rows = [
-            [Cell(str(row[0]), text), *row[1:]] for row, text in zip(table.rows, details, strict=True)
-        ]
+
     maps = [
         block
         for outcome, title, name in zip(outcomes, titles, names, strict=False)
