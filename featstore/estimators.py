@@ -28,6 +28,7 @@ from featstore.classifiers.moments import stream_moments
 from featstore.classifiers.wnd import NeighbourModel
 from featstore.errors import UsageError
 from featstore.features.catalogue import FEATURE_NAMES
+from featstore.features.extraction import MIN_SIDE, ensure_compiled, extract
 
 FLOATS = (np.float64, np.float32)
 
@@ -44,6 +45,7 @@ class CharmTransformer(TransformerMixin, BaseEstimator):
         Compute only these features.
     shape : (int, int), optional
         The height and width of a flattened image. Default: a square, or else one row of pixels.
+        A side under 3 pixels is padded with its edge.
     n_jobs : int, optional
         Worker processes; -1 for the usable cores. Default: this process alone.
     """
@@ -65,8 +67,6 @@ class CharmTransformer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """A float64 row of features for each image."""
-        from featstore.features.extraction import ensure_compiled
-
         images = self._images(X, reset=False)
         ensure_compiled()
         matrix = np.empty((len(images), len(self.get_feature_names_out())))
@@ -90,7 +90,8 @@ class CharmTransformer(TransformerMixin, BaseEstimator):
             raise UsageError(
                 f"Rows of {rows.shape[1]} pixels are not {height}×{width} images; correct `shape`."
             )
-        return rows.reshape(len(rows), height, width)
+        padding = [(0, 0), (0, max(MIN_SIDE - height, 0)), (0, max(MIN_SIDE - width, 0))]
+        return np.pad(rows.reshape(len(rows), height, width), padding, mode="edge")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -210,6 +211,4 @@ class WNDClassifier(ClassifierMixin, _Supervised):
 
 
 def _extract(features: Sequence[int] | None, task: tuple[int, np.ndarray]) -> np.ndarray:
-    from featstore.features.extraction import extract
-
     return extract(task[1], features)

@@ -87,7 +87,7 @@ def infer(db: Database, *, haloes: int | None = None, level: float = 0.95, **opt
         for number, name in enumerate(selection.classes):
             survey.require(selection["class"] == number, f"The class {name!r}")
         experiment = Experiment(selection, selection.matrix(snap), settings)
-    scored = experiment.score(survey.splits(settings), [settings.n_kept(selection.n_columns)])
+        scored = experiment.score(survey.splits(settings), [settings.n_kept(selection.n_columns)])
 
     probabilities, is_known = scored.similarities[0], survey.known[scored.rows]
     classes, groups = selection["class"][scored.rows][is_known], selection["group"][scored.rows]

@@ -190,10 +190,11 @@ def _classified(
     )
 
     images = np.repeat(np.arange(len(batch)), views.shape[1])
-    places, distances = classifier.neighbourhood.nearest(tiles, images, max(nearest, 1))
-    neighbours = classifier.training[places.ravel()].with_columns(distance=distances.ravel().astype(float))
-    owner = pl.Series("image", np.repeat(np.arange(len(batch)), places.shape[1]))
-    novelty = distances[:, 0].astype(float) / classifier.neighbourhood.reach
+    found = classifier.neighbourhood.nearest(tiles[:, classifier.watched], images, max(nearest, 1))
+    neighbours = classifier.training[found.places.ravel()].with_columns(
+        distance=found.distances.ravel().astype(float)
+    )
+    owner = pl.Series("image", np.repeat(np.arange(len(batch)), found.places.shape[1]))
     keys = pl.DataFrame(
         [(source, *picture.place, picture.channels[0]) for source, picture in batch],
         pl.Schema({"source": pl.String} | dict.fromkeys((*PLACE, "channel"), pl.Int64)),
@@ -203,8 +204,8 @@ def _classified(
         predicted=pl.Series(classifier.classes).gather(similarities.argmax(axis=1)),
         probability=similarities.max(axis=1),
         similarity=pl.DataFrame(similarities, classifier.classes, orient="row").to_struct(),
-        outlier=novelty > 1,
-        novelty=novelty,
+        outlier=found.novelty > 1,
+        novelty=found.novelty,
         nearest=neighbours.group_by(owner, maintain_order=True).agg(nearest=pl.struct(neighbours.columns))[
             "nearest"
         ],

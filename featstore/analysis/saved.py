@@ -15,14 +15,17 @@ from featstore.analysis.novelty import Neighbourhood
 from featstore.analysis.splits import given_split
 from featstore.analysis.treatment import Treatment
 from featstore.classifiers import methods
+from featstore.classifiers.fisher import fisher_scores
+from featstore.classifiers.scale_space import N_DESCRIPTORS
 from featstore.errors import FeatstoreError, UsageError
-from featstore.features.catalogue import MAXIMAL_CORRELATION
+from featstore.features.catalogue import MAXIMAL_CORRELATION, N_FEATURES
 from featstore.progress import say
 from featstore.store.database import Database
 from featstore.store.snapshot import Snapshot
 
 FORMAT = 1  # of the description and the arrays
 LONGEST_NAME = 200
+WATCHED_FEATURES = 438  # WND's default; among thousands, a change in those that matter is drowned
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,11 @@ class Classifier:
     method: str
     classes: list[str]
     model: methods.Model
-    features: np.ndarray  # for each column that the model reads, its feature...
+    features: np.ndarray  # for each column that the model reads, its feature as `Extractor` numbers it...
     channel: np.ndarray  # ...and the place of its channel among `n_channels`
     n_channels: int
     treatment: Treatment
+    watched: np.ndarray  # the model's columns that the neighbourhood reads
     neighbourhood: Neighbourhood
     training: pl.DataFrame  # `id`, `source` and `label` of the neighbourhood's images
 
@@ -52,13 +56,19 @@ def save(db: Database, snap: Snapshot, name: str, experiment: Experiment) -> Non
     whole = given_split(selection)
     model = experiment.model(whole, settings.n_kept(selection.n_columns))
     trained = experiment.training(whole)
-    rows, matrix = rotation_means(selection, experiment.matrix[:, model.features], trained)
+    stored, described = np.split(model.features, [np.count_nonzero(model.features < selection.n_columns)])
+    rows, matrix = rotation_means(selection, experiment.matrix[:, stored], trained)
+    watched = np.argsort(-fisher_scores(matrix, experiment.classes[rows]), kind="stable")[:WATCHED_FEATURES]
     neighbourhood = Neighbourhood.fit(
-        matrix, selection["image"][rows], selection["group"][rows], settings.seed
+        matrix[:, watched], selection["image"][rows], selection["group"][rows], settings.seed
     )
     images = selection.rows[rows[neighbourhood.starts]].select("id", "source", "label")
-    channel, place = np.divmod(model.features, len(selection.features))
-    features = selection.features[place]
+    channel, place = np.divmod(stored, len(selection.features))
+    later_channel, statistic = np.divmod(described - selection.n_columns, N_DESCRIPTORS)
+    features, channel = (
+        np.r_[selection.features[place], N_FEATURES + statistic],
+        np.r_[channel, later_channel],
+    )
     if "wndchrm" in selection.rows["extractor"] and np.isin(features, MAXIMAL_CORRELATION).any():
         say("`predict` may be less accurate: wndchrm computes some of the kept Haralick values differently.")
 
@@ -78,7 +88,7 @@ def save(db: Database, snap: Snapshot, name: str, experiment: Experiment) -> Non
     parts = {
         "model": model.state(),
         "neighbourhood": neighbourhood.state(),
-        "columns": {"features": features, "channel": channel},
+        "columns": {"features": features, "channel": channel, "watched": watched},
         "training": {"json": np.frombuffer(json.dumps(images.to_dict(as_series=False)).encode(), np.uint8)},
     }
     arrays = io.BytesIO()
@@ -125,6 +135,7 @@ def _restore(description: dict, arrays: bytes) -> Classifier:
         parts["columns"]["channel"],
         description["n_channels"],
         Treatment(**description["treatment"]),
+        parts["columns"]["watched"],
         Neighbourhood.restore(parts["neighbourhood"]),
         pl.DataFrame(json.loads(parts["training"]["json"].tobytes()), pl.Schema(schema)),
     )

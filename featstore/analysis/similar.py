@@ -10,6 +10,7 @@ import polars as pl
 from featstore.analysis.novelty import coarse_knots, coordinates, image_distances, row_distances, run_starts
 from featstore.analysis.treatment import Treatment
 from featstore.errors import FeatstoreError, UsageError
+from featstore.features.catalogue import N_FEATURES
 from featstore.store.database import Database
 from featstore.store.snapshot import Snapshot
 
@@ -90,7 +91,7 @@ def _queries(
             f"There is no file {image}; give an image file, or an id from the view `images`."
         )
     # The stored rotations already cover every orientation.
-    extractor = replace(Treatment.of(snap, ids), rotations=[0]).extractor(None, **changes)
+    extractor = replace(Treatment.of(snap, ids), rotations=[0]).extractor(np.arange(N_FEATURES), **changes)
     picture, *others = extractor.pictures(image)
     if others:
         raise UsageError("The file holds several pictures; choose one with --page N or --hdu N.")

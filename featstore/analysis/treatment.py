@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from featstore.classifiers.scale_space import describe
 from featstore.errors import FeatstoreError, UsageError
+from featstore.features.catalogue import N_FEATURES
 from featstore.images.preparation import prepare
 from featstore.images.reading import Plane, Reading, as_plane, read_planes
 from featstore.images.recipe import Recipe, recipes
@@ -67,7 +69,7 @@ class Treatment:
             mixed=[step for step in CARRIED if any(recipe.get(step) != used[0].get(step) for recipe in used)],
         )
 
-    def extractor(self, features: np.ndarray | None, **changes: Any) -> "Extractor":
+    def extractor(self, features: np.ndarray, **changes: Any) -> "Extractor":
         """What a worker needs. `changes` replace options of the reading or the preparation."""
         if unknown := sorted(changes.keys() - {*CARRIED, *READING}):
             raise UsageError(
@@ -102,7 +104,7 @@ class Extractor:
 
     reading: Reading
     recipes: list[list[Recipe]]  # by tile, then rotation
-    features: np.ndarray | None
+    features: np.ndarray  # in increasing order; the scale-space statistics are numbered on from N_FEATURES
 
     def pictures(self, image: Path | np.ndarray, mask: Path | None = None) -> list[Picture]:
         """Raises FeatstoreError, with the reason, for an image that cannot be read or prepared."""
@@ -123,16 +125,18 @@ class Extractor:
         return [replace(as_plane(image[..., channel]), channel=channel) for channel in chosen]
 
     def _picture(self, planes: Sequence[Plane]) -> Picture:
+        features = np.array([[self._tile(plane, turns) for turns in self.recipes] for plane in planes])
+        return Picture(_place(planes[0]), [plane.channel for plane in planes], features)
+
+    def _tile(self, plane: Plane, turns: Sequence[Recipe]) -> np.ndarray:
         from featstore.features.extraction import extract
 
-        features = [
-            [
-                [extract(prepare(plane, recipe, "").pixels, self.features) for recipe in turns]
-                for turns in self.recipes
-            ]
-            for plane in planes
-        ]
-        return Picture(_place(planes[0]), [plane.channel for plane in planes], as_stored(np.array(features)))
+        views = [prepare(plane, recipe, "").pixels for recipe in turns]
+        charm, described = np.split(self.features, [np.searchsorted(self.features, N_FEATURES)])
+        rows = as_stored(np.array([extract(pixels, charm) for pixels in views]))
+        if not len(described):
+            return rows
+        return np.hstack([rows, np.tile(describe(views[0])[described - N_FEATURES], (len(views), 1))])
 
 
 def _place(plane: Plane) -> tuple[int | None, ...]:

@@ -64,7 +64,8 @@ def _network(
 def _kernel(
     scaled: np.ndarray, relevance: np.ndarray, support: np.ndarray, gamma: np.ndarray, **output: np.ndarray
 ) -> np.ndarray:
-    return _linear(np.exp(-gamma * squared_distances(scaled * relevance, support)), **output)
+    distances = squared_distances(scaled * relevance, support.astype(np.float32))
+    return _linear(np.exp(-gamma * distances), **output)
 
 
 def _trees(

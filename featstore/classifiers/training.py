@@ -98,8 +98,9 @@ class Training:
         if focus not in self._kernels:
             rows = self._subsample()
             relevance = self.correlation**focus
-            support = self.scaled[rows] * relevance
-            gram = squared_distances(support, support)
+            support = (self.scaled[rows] * relevance).astype(np.float16)  # the bulk of a saved model
+            points = support.astype(np.float32)
+            gram = squared_distances(points, points)
             gamma = 1 / max(float(gram.mean()), 1e-6)
             gram *= -gamma
             self._kernels[focus] = Kernel(rows, relevance, support, gamma, np.exp(gram, out=gram))

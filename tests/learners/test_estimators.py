@@ -54,7 +54,8 @@ def test_the_estimators_agree_with_the_sql_macros(tmp_path):
     ranking = store.sql(sides + "select feature from top_features('train', 40) order by rank")
     similarities = store.sql(
         sides
-        + "select similarity from wnd_similarity('train', 'test', 40) join images using (id) order by los, class"
+        + "select similarity from wnd_similarity('train', 'test', 40) join images using (id) "
+        + "order by los, class"
     )
     training = matrix[:21], keys["label"][:21]
     np.testing.assert_array_equal(FisherSelector(top=40).fit(*training).ranking_, ranking["feature"])

@@ -84,7 +84,7 @@ def test_training_noise_is_not_added_to_new_images(tmp_path, new):
     store.classify(pool="noise_snr", save="m")
     rows = predict(store, "m", new, nearest=1)
     assert rows["nearest"].explode().struct["source"].to_list() == rows["source"].to_list()
-    assert rows["novelty"].max() < 0.01
+    assert rows["nearest"].explode().struct["distance"].max() < 0.01
 
 
 def test_noisy_images_are_flagged_and_ordinary_ones_are_not(store):
@@ -102,8 +102,16 @@ def test_false_alarms_stay_rare_for_new_groups_with_heavy_tails():
     rng, groups = np.random.default_rng(0), np.repeat(np.arange(400), 3)
     matrix = np.exp(rng.normal(size=(400, 30))[groups] + 0.05 * rng.normal(size=(1200, 30)))
     near = Neighbourhood.fit(matrix, np.arange(1200), groups, 0)
-    _, distances = near.nearest(np.exp(rng.normal(size=(4000, 30))), np.arange(4000), 1)
-    assert 0.001 < (distances > near.reach).mean() < 0.025
+    found = near.nearest(np.exp(rng.normal(size=(4000, 30))), np.arange(4000), 1)
+    assert 0.001 < (found.novelty > 1).mean() < 0.04
+
+
+def test_features_that_stop_varying_together_are_flagged_though_each_is_ordinary():
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(400, 4)) @ rng.normal(size=(4, 60)) + 0.1 * rng.normal(size=(400, 60))
+    near = Neighbourhood.fit(matrix[:300], np.arange(300), np.arange(300), 0)
+    matrix[300:, :6] = rng.permutation(matrix[300:, :6])
+    assert (near.nearest(matrix[300:], np.arange(100), 1).novelty > 1).mean() > 0.7
 
 
 def test_one_unlabelled_file(store, new, cli):
