@@ -62,6 +62,7 @@ def classify(
     write_weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the weights as a WND-CHARM weight file.")
     ] = None,
+    pixels: Annotated[bool, typer.Option(help="Let auto add statistics of the stored pixels.")] = True,
     held_out: Annotated[
         bool, typer.Option(help="Where the sides share haloes, also give the rate on unseen ones.")
     ] = True,
@@ -92,7 +93,7 @@ def classify(
         db, by=by, where=where, train=train, test=test, top=top, fraction=fraction, method=method,
         balance=balance, folds=folds, group=group, seed=seed, pool=pool, feature_set=feature_set,
         families=families, weights=weights and read_weights(weights), weights_mode=weights_mode,
-        held_out=held_out, shuffles=shuffles, save=save,
+        pixels=pixels, held_out=held_out, shuffles=shuffles, save=save,
     )  # fmt: skip
     _show(result, format, output)
     if save:

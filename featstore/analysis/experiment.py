@@ -15,6 +15,7 @@ from featstore.classifiers.distances import Rows
 from featstore.classifiers.fisher import Weighting, weigh
 from featstore.classifiers.moments import moments_by, pool
 from featstore.classifiers.wnd import NeighbourModel, class_scores, class_similarities, quick_scores
+from featstore.features.catalogue import N_FEATURES
 from featstore.progress import progress
 
 
@@ -168,7 +169,7 @@ class Experiment:
         key = split.train.tobytes() + str(top).encode()
         if key not in self._models:
             method = self.settings.method
-            rows, matrix = method_rows(method, self.selection, self.matrix, self.training(split))
+            rows, matrix = self._inputs(self.training(split), top)
             classes = np.unique(self.classes[rows], return_inverse=True)[1]
             model: methods.Model
             if method in methods.NEIGHBOUR_METHODS:
@@ -182,6 +183,15 @@ class Experiment:
                 )
             self._models = {key: model}
         return self._models[key]
+
+    def _inputs(self, index: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+        """`method_rows`. Where `auto` may use every feature, the statistics of the pixels follow them."""
+        selection, settings = self.selection, self.settings
+        rows, matrix = method_rows(settings.method, selection, self.matrix, index)
+        everything = top == selection.n_columns and len(selection.features) == N_FEATURES
+        if settings.method == "auto" and settings.pixels and everything and selection.descriptors.available:
+            matrix = np.hstack([matrix, selection.descriptors.matrix(selection.channel_ids().T[rows])])
+        return rows, matrix
 
     def _by_image(self, fold: int, split: Split, rows: np.ndarray, scores: np.ndarray) -> Scored:
         """Average the rows of each image. A class that the split's training lacks has similarity 0."""
@@ -209,6 +219,6 @@ class Experiment:
         )
 
     def _learners(self, split: Split, tops: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        rows, matrix = method_rows(self.settings.method, self.selection, self.matrix, split.test)
+        rows, matrix = self._inputs(split.test, tops[-1])
         models = (self.model(split, top) for top in tops)
         return rows, np.array([model.similarities(matrix[:, model.features]) for model in models])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from featstore.analysis.descriptors import Descriptors
 from featstore.analysis.groups import HALO_KEYS, link, number_by, with_counterparts
 from featstore.analysis.pooling import COLUMNS, check_pooling, with_recipe_fields
 from featstore.analysis.settings import Settings
@@ -67,6 +68,8 @@ class Selection:
         The predicates in force.
     notes
         What the user should know about the selection.
+    descriptors
+        The statistics of the rows' pixels, for `auto`.
     """
 
     rows: pl.DataFrame
@@ -75,6 +78,7 @@ class Selection:
     channels: list[int | None]
     sides: Sides
     notes: list[str]
+    descriptors: Descriptors
 
     @property
     def cross_validated(self) -> bool:
@@ -160,7 +164,7 @@ def select(
     features = np.intersect1d(asked, comparable)
     if len(features) < len(asked):
         notes.append(MIXED_EXTRACTORS)
-    return Selection(rows, classes, features, channels, sides, notes)
+    return Selection(rows, classes, features, channels, sides, notes, Descriptors(snap, rows["ids"]))
 
 
 def _read(snap: Snapshot, settings: Settings, by: str, within: Slice | None) -> pl.DataFrame:

@@ -47,6 +47,8 @@ class Settings:
         Consider only WND-CHARM's "short" set, or only these families or algorithms.
     weights, weights_mode
         A weight for each of the 2919 features, to "replace", "add" to or "subtract" from the kept scores.
+    pixels
+        Let `auto` add statistics of the stored pixels to the features, if it keeps them all.
     held_out
         Where the two sides share haloes, also give the rate on haloes that training has not seen.
     shuffles
@@ -69,6 +71,7 @@ class Settings:
     families: Sequence[str] = ()
     weights: Sequence[float] | None = None
     weights_mode: str = "replace"
+    pixels: bool = True
     held_out: bool = True
     shuffles: int = 0
 
