@@ -63,9 +63,10 @@ def hosts_of(listing: Listing, snapshot: Snapshot, options: CatalogueOptions | N
         `halo` (the catalogue's ID, or else the rank by mass), `mass`, `radius`, `x`, `y`, `z` and
         `counterpart`, null where the catalogue does not give them.
     """
-    name = _name(listing)
+    name, options = _name(listing), options or CatalogueOptions()
+    length = _length_unit(listing, snapshot, options)
     table = _at_redshift(listing, snapshot.redshift)
-    table = _converted(table, listing, snapshot, options or CatalogueOptions())
+    table = _converted(table, listing, snapshot, length, options)
     table = _placed(table, snapshot, name)
     table = table.sort("mass", descending=True, nulls_last=True, maintain_order=True)
     table = table.filter(_hosts(table, snapshot.box))
@@ -157,10 +158,9 @@ def _at_redshift(listing: Listing, redshift: float | None) -> pl.DataFrame:
     return table.filter(gaps == gaps.min())
 
 
-def _converted(
-    table: pl.DataFrame, listing: Listing, snapshot: Snapshot, options: CatalogueOptions
-) -> pl.DataFrame:
-    name, length, mass_unit = _name(listing), listing.length_unit, listing.mass_unit or 1.0
+def _length_unit(listing: Listing, snapshot: Snapshot, options: CatalogueOptions) -> float:
+    """The unit of the positions, in which the catalogue's box must be the snapshot's."""
+    length = listing.length_unit
     if length is None and listing.box and snapshot.box:  # the same box, so its size gives the unit
         sizes = (
             unit for unit in units.LENGTHS.values() if abs(listing.box * unit / snapshot.box - 1) < SAME_BOX
@@ -168,15 +168,23 @@ def _converted(
         length = next(sizes, None)
     if options.length_unit is not None:
         length = units.length_unit(options.length_unit, snapshot.hubble)
-    if options.mass_unit is not None:
-        mass_unit = units.mass_unit(options.mass_unit, snapshot.hubble)
     length = length or 1.0
     if listing.box and snapshot.box and not abs(listing.box * length / snapshot.box - 1) < SAME_BOX:
         raise FeatstoreError(
-            f"{name} is of a box of {listing.box * length:g} Mpc/h, but the snapshot's box is "
+            f"{_name(listing)} is of a box of {listing.box * length:g} Mpc/h, but the snapshot's box is "
             f"{snapshot.box:g} Mpc/h: pass the catalogue of this snapshot, or check the units "
             "(--length-unit)."
         )
+    return length
+
+
+def _converted(
+    table: pl.DataFrame, listing: Listing, snapshot: Snapshot, length: float, options: CatalogueOptions
+) -> pl.DataFrame:
+    """Positions, masses and radii in our units. A missing radius is the virial radius of the mass."""
+    name, mass_unit = _name(listing), listing.mass_unit or 1.0
+    if options.mass_unit is not None:
+        mass_unit = units.mass_unit(options.mass_unit, snapshot.hubble)
     table = table.with_columns(pl.col("x", "y", "z") * length)
     if "mass" not in table:
         listing.notes.append(f"{name} has no column `mass`, so its haloes are taken in its order.")
@@ -242,4 +250,4 @@ def _hosts(table: pl.DataFrame, box: float | None) -> np.ndarray:
     if table["radius"].has_nulls():
         return np.ones(len(table), bool)
     centres, radii = table.select("x", "y", "z").to_numpy(), table["radius"].to_numpy()
-    return are_hosts(centres, radii, box or 2 * (np.ptp(centres) + radii.max()) + 1)
+    return are_hosts(centres, radii, box or 2 * (np.ptp(centres) + radii.max()) + 1, any_heavier=True)

@@ -10,7 +10,7 @@ def wrapped(points: ArrayLike, box: float) -> np.ndarray:
     return np.where(inside < box, inside, 0.0)  # the remainder of a tiny negative number rounds to box
 
 
-def are_hosts(centres: ArrayLike, radii: ArrayLike, box: float) -> np.ndarray:
+def are_hosts(centres: ArrayLike, radii: ArrayLike, box: float, any_heavier: bool = False) -> np.ndarray:
     """Mark the haloes whose centre lies within the radius of no heavier host.
 
     Parameters
@@ -20,6 +20,8 @@ def are_hosts(centres: ArrayLike, radii: ArrayLike, box: float) -> np.ndarray:
     radii : array_like, shape (n,)
     box : float
         Side of the periodic box.
+    any_heavier : bool
+        Also drop a halo within a heavier subhalo.
 
     Returns
     -------
@@ -31,7 +33,7 @@ def are_hosts(centres: ArrayLike, radii: ArrayLike, box: float) -> np.ndarray:
     tree = KDTree(centres, boxsize=box)
     host = np.ones(len(centres), dtype=bool)
     for halo in np.flatnonzero(tree.query_ball_point(centres, radii, return_length=True) > 1):
-        if host[halo]:
+        if any_heavier or host[halo]:
             inside = np.array(tree.query_ball_point(centres[halo], radii[halo]))
             host[inside[inside > halo]] = False
     return host

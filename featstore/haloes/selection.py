@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from featstore.errors import FeatstoreError
-from featstore.haloes.finder import CRITICAL_DENSITY, find_haloes
+from featstore.haloes.finder import CRITICAL_DENSITY, MIN_GROUP, MIN_HALO, find_haloes
 from featstore.haloes.neighbours import CellIndex
 from featstore.haloes.snapshots import Snapshot
+from featstore.progress import say
 
 USUAL_RADIUS = 1.0  # Mpc/h, for a centre that comes without one
 # A halo is some 200 times denser than the mean within its radius, and under 1 % of a box is this dense.
@@ -16,17 +17,17 @@ SAMPLE_RADII = 2  # they lie within so many radii, since the centre of a merger 
 
 
 def found_hosts(snapshot: Snapshot, name: str) -> pl.DataFrame:
-    """The built-in finder's haloes, heaviest first."""
+    """The built-in finder's haloes, heaviest first. Small groups count where there is no large one."""
     if snapshot.box is None:
         raise FeatstoreError(
             f"{name} has no periodic box, which the halo finder needs: pass --catalogue, --centre or --box."
         )
-    hosts = find_haloes(
-        snapshot.positions, snapshot.box, snapshot.masses, snapshot.omega_m, snapshot.redshift or 0.0
-    )
-    if hosts.is_empty():
-        raise FeatstoreError(f"{name} has no halo of 100 particles or more: pass --catalogue or --centre.")
-    return hosts.with_columns(counterpart=pl.lit(None, pl.Int64))
+    universe = snapshot.positions, snapshot.box, snapshot.masses, snapshot.omega_m, snapshot.redshift or 0.0
+    for least in (MIN_GROUP, MIN_HALO):
+        if len(hosts := find_haloes(*universe, min_particles=least)):
+            say(f"Host haloes found in groups of {least} particles or more: {len(hosts):,}.")
+            return hosts.with_columns(counterpart=pl.lit(None, pl.Int64))
+    raise FeatstoreError(f"{name} has no halo of {MIN_HALO} particles or more: pass --catalogue or --centre.")
 
 
 def given_centres(centres: np.ndarray) -> pl.DataFrame:
@@ -42,8 +43,8 @@ def given_centres(centres: np.ndarray) -> pl.DataFrame:
     )
 
 
-def check_overdense(haloes: pl.DataFrame, snapshot: Snapshot, index: CellIndex, name: str) -> list[str]:
-    """Refuse a catalogue most of whose haloes lie where the snapshot has none. Returns notes on the rest."""
+def check_overdense(haloes: pl.DataFrame, snapshot: Snapshot, index: CellIndex, name: str) -> None:
+    """Refuse a catalogue most of whose haloes lie where the snapshot has none, and tell of a few that do."""
     density = snapshot.omega_m * CRITICAL_DENSITY
     if snapshot.box:  # a thinned or cut snapshot has less
         density = min(density, snapshot.total_mass / snapshot.box**3)
@@ -60,11 +61,8 @@ def check_overdense(haloes: pl.DataFrame, snapshot: Snapshot, index: CellIndex, 
             "are of one run, box and redshift, and their units (--length-unit, --catalogue-length-unit); if "
             "the centres are meant as they are, pass --trust-catalogue."
         )
-    return (
-        [f"{name} has no dense halo where the catalogue has {counted}, such as halo {absent[0]}."]
-        if absent
-        else []
-    )
+    if absent:
+        say(f"{name} has no dense halo where the catalogue has {counted}, such as halo {absent[0]}.")
 
 
 def check_cubes(haloes: pl.DataFrame, index: CellIndex, cube: float, name: str) -> None:

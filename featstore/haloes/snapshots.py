@@ -19,6 +19,8 @@ REDSHIFT_DIGITS = 3  # so that the same output of two runs, at z = 0.999989 and 
 # The box's density over the header's, with the right unit. Dark matter alone gives 0.8, while units
 # without h give 0.5, and Msun/h with kpc/h, taken for 1e10 Msun/h with Mpc/h, give 8 or more.
 FITTING_DENSITY = (0.6, 3.0)
+THINNED_DENSITY = (1e-3, 0.3)  # the same for a subsample or a part of the box; the other unit is 1e9 away
+PLAUSIBLE_HUBBLE = (0.4, 1.05)
 PLAUSIBLE_OMEGA_M = (0.15, 1.05)
 LARGEST_BOX = 10_000.0  # Mpc/h; a larger number is far more likely to be kpc/h
 FILLED_BOX = (0.02, 1.5)  # the span of a whole box's particles, over its side
@@ -120,8 +122,10 @@ def read_snapshot(
     )
     if not header.periodic:
         header = replace(header, scale_free=True) if options.box else replace(header, box=None)
+    if header.without_h and not header.scale_free:
+        header = _with_h(name, header)
 
-    length = _length_unit(name, header, options)
+    length = _length_unit(name, header, options, span)
     box = options.box or (float(f"{header.box * length:.7g}") if header.box else None)
     if box:
         _check_box(name, box, span * length, options, whole=not (mass or options.particle_mass))
@@ -178,11 +182,29 @@ def _checked_span(name: str, positions: NDArray, masses: float | NDArray, option
     return span
 
 
-def _length_unit(name: str, header: Header, options: SnapshotOptions) -> float:
+def _with_h(name: str, header: Header) -> Header:
+    """Turn units of Mpc and Msun into Mpc/h and Msun/h. Where h is not given, the mean density tells it."""
+    length, mass, h = header.length_unit, header.mass_unit, header.hubble
+    if not h and length and mass and header.box and header.omega_m:
+        implied = round(math.sqrt(_omega(header.total_mass * mass, header.box * length) / header.omega_m), 3)
+        h = implied if PLAUSIBLE_HUBBLE[0] < implied < PLAUSIBLE_HUBBLE[1] else None
+    if not header.hubble:
+        taken = f"its mean density says {h:g}" if h else "taking 1"
+        header.notes.append(f"{name} gives no h; {taken} (see --hubble).")
+    h = h or 1.0
+    return replace(header, hubble=h, length_unit=length and length * h, mass_unit=mass and mass * h)
+
+
+def _length_unit(name: str, header: Header, options: SnapshotOptions, span: float) -> float:
     """The file's unit of length, in Mpc/h."""
     if options.length_unit is not None:
         return units.length_unit(options.length_unit, header.hubble)
     if header.plain:
+        if options.box and options.box > 2 and math.isclose(span, 1, rel_tol=0.01):
+            raise FeatstoreError(
+                f"{name} has positions that span 1. If they are fractions of the box, pass --length-unit "
+                f"{options.box:g}; if not, --length-unit Mpc/h."
+            )
         return 1.0
     if header.scale_free:
         if not (options.box and header.box):
@@ -201,21 +223,30 @@ def _length_unit(name: str, header: Header, options: SnapshotOptions) -> float:
     if fitting:
         header.notes.append(f"{name} names no length unit; its mean density says {fitting}.")
         return units.LENGTHS[fitting]
+    side, tolerance = (header.box, 1e-4) if header.box else (span, 0.1)
     for unit in units.LENGTHS.values():
-        if options.box and header.box and math.isclose(header.box * unit, options.box, rel_tol=1e-4):
+        if options.box and math.isclose(side * unit, options.box, rel_tol=tolerance):
             return unit
+    if header.omega_m and (fitting := _unit_by_density(header, options, THINNED_DENSITY)):
+        header.notes.append(
+            f"{name} names no length unit; taking {fitting}, in which it has a small part of the mean "
+            "density, as a subsample would (see --length-unit and --particle-mass)."
+        )
+        return units.LENGTHS[fitting]
     box = f"its box of {header.box:g}" if header.box else "it, having no box"
     raise FeatstoreError(
         f"{name} names no length unit, and the mean density of {box} does not tell: {ASK_UNIT}."
     )
 
 
-def _unit_by_density(header: Header, options: SnapshotOptions) -> str | None:
-    """The unit of length in which the box has the mean density of its universe."""
+def _unit_by_density(
+    header: Header, options: SnapshotOptions, shares: tuple[float, float] = FITTING_DENSITY
+) -> str | None:
+    """The unit of length in which the box has between these `shares` of its universe's mean density."""
     if not header.box:
         return None
     mass = header.total_mass * (_stated_mass_unit(header, options) or units.GADGET_MASS)
-    low, high = np.multiply(FITTING_DENSITY, header.omega_m) if header.omega_m else PLAUSIBLE_OMEGA_M
+    low, high = np.multiply(shares, header.omega_m) if header.omega_m else PLAUSIBLE_OMEGA_M
     fitting = (name for name, unit in units.LENGTHS.items() if low < _omega(mass, header.box * unit) < high)
     return next(fitting, None)
 

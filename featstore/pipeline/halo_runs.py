@@ -159,13 +159,14 @@ def _check_imaging(snapshot: Snapshot, run: RunKey, imaging: Imaging, name: str)
     if snapshot.box and imaging.cube > snapshot.box:
         raise FeatstoreError(
             f"{name} has a box of {snapshot.box:g} Mpc/h, too small for a cube of {imaging.cube:g} Mpc/h: "
-            "pass a smaller --cube, or check the units (--length-unit)."
+            f"pass a smaller one, such as --cube {snapshot.box / 2:.2g}, or check the units (--length-unit)."
         )
     size = imaging.cube / imaging.pixels
     if 0 < snapshot.span < 2 * size:
         raise FeatstoreError(
             f"{name} spans {snapshot.span:.3g} Mpc/h, so it would be a dot in a cube of "
-            f"{imaging.cube:g} Mpc/h: pass a smaller --cube, or check the units (--length-unit)."
+            f"{imaging.cube:g} Mpc/h: pass a smaller one, such as --cube {snapshot.span:.2g}, or check the "
+            "units (--length-unit)."
         )
     blank = Plane(np.empty((0, 0)), redshift=run.redshift, pixel_size=size, omega_m=snapshot.omega_m)
     for survey in {recipe.shape_noise for recipes in imaging.recipes.values() for recipe in recipes}:
@@ -181,7 +182,6 @@ def _find(
     if earlier and len(stored) >= min(request.haloes, earlier.hosts):
         return stored, earlier.hosts
     hosts = selection.found_hosts(snapshot, request.name)
-    say(f"Found {len(hosts):,} host haloes.")
     return hosts, len(hosts)
 
 
@@ -189,8 +189,7 @@ def _check_haloes(
     haloes: pl.DataFrame, snapshot: Snapshot, index: CellIndex, request: Request, cube: float
 ) -> None:
     if request.catalogue is not None and not request.trust_catalogue:
-        for note in selection.check_overdense(haloes, snapshot, index, request.name):
-            say(note)
+        selection.check_overdense(haloes, snapshot, index, request.name)
     if request.catalogue is not None and len(haloes) < request.haloes:
         say(f"The catalogue has only {len(haloes):,} host haloes.")
     selection.check_cubes(haloes, index, cube, request.name)

@@ -172,3 +172,16 @@ def test_options_give_a_tables_units(tmp_path):
     path = saved(tmp_path, "x,y,z,mass,radius\n1500,2000,3000,1e4,950\n")
     found = hosts(path, length_unit="kpc/h", mass_unit="1e10Msun/h")
     assert found.row(0)[1:4] == pytest.approx((1e14, 0.95, 1.5))
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n", "\r\r\n"])
+def test_line_ends_do_not_matter(tmp_path, end):
+    path = saved(tmp_path, ROCKSTAR.replace("\n", end), "out_0.list")
+    assert hosts(path).select("halo", "radius").rows() == [(7, pytest.approx(1.4)), (4, pytest.approx(0.95))]
+    with pytest.raises(FeatstoreError, match="box of 100 Mpc/h"):
+        hosts(path, box=50, redshift=1)
+
+
+def test_a_halo_inside_a_heavier_subhalo_is_no_host():
+    table = pl.DataFrame({"x": [10.0, 11, 11.8, 20], "mass": [4e14, 3e14, 2e14, 1e14]})
+    assert hosts(table.with_columns(y=5, z=5, radius=1.2))["x"].to_list() == [10, 20]

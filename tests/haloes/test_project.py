@@ -253,3 +253,10 @@ def test_independent_runs_are_matched_and_classified_on_held_out_haloes(store, s
     for pair in ([59.05, 20.70, 50.74, 59.04, 20.82, 50.69], [55.99, 42.79, 0.77, 55.80, 40.93, 63.79]):
         assert np.abs(twins - pair).max(axis=1).min() < 0.1
     assert store.classify(by="model").held_out_accuracy is not None
+
+
+def test_a_coarse_snapshot_gives_its_small_haloes(store):
+    rng = np.random.default_rng(0)
+    positions = np.concatenate([rng.normal(20, 0.2, (60, 3)), rng.uniform(0, 50, (2000, 3))])
+    project(store, positions, model="coarse", box=50, **SMALL)
+    assert store.sql("select x, y, z from haloes").rows() == [pytest.approx((20, 20, 20), abs=0.2)]

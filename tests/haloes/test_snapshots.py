@@ -129,7 +129,8 @@ def test_every_species_agrees_with_pynbody(shared, name, length, mass, shift, sp
         ("snapshots/tipsy_dark/dark.std", "--box"),
         ("snapshots/single_halo/dm_halo.h5py", "--box"),
         ("snapshots/gadget_format1_glass/dummy_glass_big_endian.dat", "--length-unit"),
-        ("snapshots/gadget4_lcdm_gas", "name a file in it"),
+        ("snapshots/gadget4_lcdm_gas", "name one in it, such as snapshot_003"),
+        ("snapshots/ramses", "such as output_00010"),
         ("catalogues/subfind_binary/sub_002.0", "catalogue, not a snapshot"),
         ("catalogues/gadget4_subfind/fof_subhalo_tab_264.19.hdf5", "catalogue, not a snapshot"),
         ("catalogues/rockstar_100mpc/out_64.list", "not a snapshot in a supported format"),
@@ -279,3 +280,40 @@ def test_the_callers_arrays_are_left_alone():
     positions, masses = (EIGHT - 25).astype("f4"), np.linspace(1, 2, 8, dtype="f4")
     snapshot = read_snapshot(positions, SnapshotOptions(box=50, mass_unit=1e15), masses)
     assert (positions.min(), masses.max(), snapshot.masses.max()) == (-12.5, 2, pytest.approx(2e15))
+
+
+@pytest.mark.parametrize("share", [1 / 8, 1 / 100])
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_subsample_still_tells_kpc_from_mpc(tmp_path, write_gadget, unit, share):
+    snapshot = read(write_gadget(tmp_path / "snap", EIGHT * unit, 50.0 * unit, share * EIGHTH / 1e10))
+    assert (snapshot.box, snapshot.masses) == (50, pytest.approx(share * EIGHTH))
+    assert "subsample" in snapshot.notes[0]
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_box_that_the_particles_fill_tells_the_unit_of_a_file_without_a_header(tmp_path, unit):
+    positions = 2 * (EIGHT - 12.4)
+    with h5py.File(tmp_path / "snap.hdf5", "w") as file:
+        file["PartType1/Coordinates"] = positions * unit
+    np.testing.assert_allclose(read(tmp_path / "snap.hdf5", box=50).positions, positions, rtol=1e-6)
+
+
+def test_fractions_of_the_box_are_not_taken_for_mpc():
+    fractions = np.random.default_rng(0).random((1000, 3))
+    with pytest.raises(FeatstoreError, match="--length-unit 32;"):
+        read(fractions, box=32)
+    np.testing.assert_allclose(read(fractions, box=32, length_unit="32").positions, 32 * fractions, rtol=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1 / 50, 1])
+def test_tipsy_with_its_origin_at_a_corner_is_not_moved(tmp_path, write_tipsy, unit):
+    snapshot = read(write_tipsy(tmp_path / "run.00010", EIGHT * unit, 0.3 / 8), box=50)
+    np.testing.assert_allclose(snapshot.positions, EIGHT, rtol=1e-6)
+    assert snapshot.masses == pytest.approx(EIGHTH)
+
+
+@pytest.mark.parametrize(("options", "h"), [({}, 0.7), ({"hubble": 0.35}, 0.35)])
+def test_a_missing_h_comes_from_the_option_or_else_the_mean_density(tmp_path, write_tipsy, options, h):
+    (tmp_path / "run.param").write_text(f"dKpcUnit = {50_000 / 0.7}\ndMsolUnit = {8 * EIGHTH / 0.3 / 0.7}\n")
+    snapshot = read(write_tipsy(tmp_path / "run.00010", EIGHT / 50 - 0.5, 0.3 / 8), **options)
+    assert (snapshot.box, snapshot.masses) == pytest.approx((50 * h / 0.7, EIGHTH * h / 0.7))

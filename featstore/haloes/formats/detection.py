@@ -62,8 +62,9 @@ def first_file(path: Path, kind: str) -> Path:
         stem = firsts[0].name.split(".")[0] if len(firsts) == 1 else None
         if len(files) == 1 or (stem and all(file.name.startswith(f"{stem}.") for file in files)):
             return (firsts or files)[0]
-        examples = f", such as {files[0].name}" if files else ""
-        raise FeatstoreError(f"The folder {path} does not hold just one {kind}: name a file in it{examples}.")
+        entries = files or sorted(path.glob("[!.]*"))
+        example = f", such as {entries[0].name}" if entries else ""
+        raise FeatstoreError(f"The folder {path} does not hold just one {kind}: name one in it{example}.")
     for ending in ("", ".0", ".hdf5", ".0.hdf5"):
         if (file := Path(f"{path}{ending}")).is_file():
             return file

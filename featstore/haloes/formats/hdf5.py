@@ -44,10 +44,11 @@ def read_header(file: h5py.File, path: Path) -> Header:
     )
     length = setting(file, "UnitLength_in_cm", SWIFT_LENGTH)
     mass = setting(file, "UnitMass_in_g", SWIFT_MASS)
-    h_power = 0 if _is_swift(file) else -1
     group = file.get("PartType1", {})
-    header.length_unit = _unit(group.get("Coordinates"), length, h_power, header.hubble, MPC_IN_CM)
-    header.mass_unit = _unit(_mass_dataset(group), mass, h_power, header.hubble, MSUN_IN_G)
+    header.length_unit = _unit(group.get("Coordinates"), length, MPC_IN_CM)
+    header.mass_unit = _unit(_mass_dataset(group), mass, MSUN_IN_G)
+    h_power = _attribute(group["Coordinates"].attrs, H_POWER) if "Coordinates" in group else None
+    header.without_h = _is_swift(file) if h_power is None else h_power == 0
     return header
 
 
@@ -141,15 +142,13 @@ def _mass_dataset(group: Any) -> h5py.Dataset | None:
     return group.get("Masses", group.get("Mass"))
 
 
-def _unit(dataset: Any, cgs: Any, h_power: float, hubble: float | None, ours: float) -> float | None:
-    """A unit as a multiple of `ours`/h. What the dataset says comes before what the file says."""
+def _unit(dataset: Any, cgs: Any, ours: float) -> float | None:
+    """A unit as a multiple of `ours`, h aside. What the dataset says comes before what the file says."""
     attrs = {} if dataset is None else dataset.attrs
     cgs = positive(_attribute(attrs, TO_CGS)) or positive(cgs)
-    if (own_power := _attribute(attrs, H_POWER)) is not None:
-        h_power = float(own_power)
-    if cgs is None or (hubble is None and h_power != -1):
+    if cgs is None:
         return None
     unit = cgs / ours
     decade = 10.0 ** round(np.log10(unit))
     # Codes differ in the fourth digit of a solar mass, and all mean 1e10 of them.
-    return (decade if abs(unit / decade - 1) < 1e-3 else unit) * (hubble or 1.0) ** (h_power + 1)
+    return decade if abs(unit / decade - 1) < 1e-3 else unit

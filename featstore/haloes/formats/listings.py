@@ -53,17 +53,17 @@ def column_names(line: str) -> list[str]:
 
 def is_listing(start: str) -> bool:
     """Whether a file that starts so is a finder's own, with that finder's units."""
-    names = set(column_names(start.partition("\n")[0]))
-    rockstar = bool(names & {"descid", "num_p", "scale"}) or "\n#a = " in start
+    first, *others = start.split(_line_end(start))
+    names = set(column_names(first))
+    rockstar = bool(names & {"descid", "num_p", "scale"}) or any(line.startswith("#a = ") for line in others)
     return start.startswith("#") and ({"xc", "yc", "zc"} <= names or (rockstar and {"x", "y", "z"} <= names))
 
 
 def read_listing(path: Path) -> Listing:
     """Read a catalogue, with the other chunks that a parallel run of the finder left beside it."""
     files = chunks(path)
-    with files[0].open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
-        names = column_names(file.readline())
-        comments = "".join(iter(lambda: line if (line := file.readline()).startswith("#") else "", ""))
+    first, *others = (start := _start_of(files[0])).split(_line_end(start))
+    names, comments = column_names(first), "\n".join(line for line in others if line.startswith("#"))
     ahf = "xc" in names
     wanted = {
         ours: min(places)
@@ -111,6 +111,7 @@ def read_columns(path: Path, wanted: dict[str, int], width: int) -> pl.DataFrame
             has_header=False,
             schema={"line": pl.String},
             separator="\0",
+            eol_char=_line_end(_start_of(path)),
             quote_char=None,
             encoding="utf8-lossy",
             raise_if_empty=False,
@@ -135,3 +136,12 @@ def read_columns(path: Path, wanted: dict[str, int], width: int) -> pl.DataFrame
             f"Line {short['_line'][0]} of {path} has only {short['width'][0]} values: it is cut short."
         )
     return rows.drop("width")
+
+
+def _start_of(path: Path) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        return file.read(1 << 16)
+
+
+def _line_end(start: str) -> str:
+    return "\n" if "\n" in start else "\r"

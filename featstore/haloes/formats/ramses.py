@@ -67,7 +67,8 @@ def _header(info: Path) -> Header:
     if values["H0"] == 1:  # what RAMSES writes when it has no cosmology
         header.redshift, header.length_unit, header.mass_unit = 0.0, length / MPC_IN_CM, grams / MSUN_IN_G
         header.box, header.periodic = values["boxlen"], False
-        header.notes.append("This RAMSES run is not cosmological: taking h = 1 and z = 0.")
+        header.without_h = True
+        header.notes.append("This RAMSES run is not cosmological, so its box is not taken as periodic.")
         return header
     a, h = values["aexp"], values["H0"] / 100
     # Older versions take 3.08e24 cm for a Mpc, which would move a halo by 0.2 % of the box. The unit

@@ -26,6 +26,7 @@ class Header:
     hubble: float | None = None  # h
     length_unit: float | None = None  # Mpc/h
     mass_unit: float | None = None  # Msun/h
+    without_h: bool = False  # those two are in Mpc and Msun instead
     total_mass: float = 0.0  # of every species, read or not
     plain: bool = False  # bare arrays, which are in our units unless the user says otherwise
     scale_free: bool = False  # positions are fractions of the box, so its size sets the units

@@ -19,6 +19,7 @@ HEADER = "d5i"  # time, particles, dimensions, and the particles of each species
 HEADER_SIZES = (32, 28)  # with and without padding
 OTHER_FIELDS = {"gas": 5, "dark": 2, "stars": 4}  # after mass, position and velocity; in the file's order
 GRAVITY = 6.6743e-8  # in cgs
+OVERHANG = 0.01  # of the box: how far particles may drift out of it
 
 
 def tipsy_order(start: bytes) -> str | None:
@@ -39,12 +40,22 @@ def read_tipsy(path: Path, species: Collection[str]) -> tuple[Header, Particles]
     tables = _tables(path, order, counts)
     header = _header(path, time)
     header.total_mass = sum(total(replace(table, field="mass")) for table in tables.values())
-    if header.length_unit is None and header.omega_m is None and 0.05 < header.total_mass < 1.05:
+    if header.box == 1 and header.omega_m is None and 0.05 < header.total_mass < 1.05:
         header.omega_m = header.total_mass  # the convention: a unit box at a critical density of 1
     particles = Particles(sum(len(tables[name]) for name in species))
     for name in species:
         particles.add(replace(tables[name], field="position"), replace(tables[name], field="mass"))
+    _fit_box(header, particles.arrays()[0])
     return header, particles
+
+
+def _fit_box(header: Header, positions: np.ndarray) -> None:
+    """Tipsy's box lies about the origin with a side of 1, but a file converted from another code may not."""
+    low, high = positions.min(initial=0), positions.max(initial=0)
+    if header.box and header.scale_free and high - low > 2 * header.box:
+        header.box, header.plain = None, True
+    elif header.box:
+        header.centred = bool(low < -OVERHANG * header.box or high < (0.5 + OVERHANG) * header.box)
 
 
 def _tables(path: Path, order: str, counts: list[int]) -> dict[str, Column]:
@@ -64,7 +75,7 @@ def _tables(path: Path, order: str, counts: list[int]) -> dict[str, Column]:
 
 def _header(path: Path, time: float) -> Header:
     source, parameters = _parameters(path)
-    header = Header([path, *source], omega_m=positive(parameters.get("domega0")), centred=True)
+    header = Header([path, *source], omega_m=positive(parameters.get("domega0")))
     if parameters.get("bperiodic", 1):
         header.box = positive(parameters.get("dperiod", parameters.get("dxperiod", 1.0)))
     if parameters.get("bcomove", 1) and time > 0:
@@ -75,9 +86,7 @@ def _header(path: Path, time: float) -> Header:
         return header
     per_second = math.sqrt(GRAVITY * msun * MSUN_IN_G / (kpc / 1000 * MPC_IN_CM) ** 3)  # since G = 1
     header.hubble = positive(round(parameters.get("dhubble0", 0) * per_second * MPC_IN_CM / 1e7, 4))
-    if header.hubble is None:
-        header.notes.append(f"{source[0].name} gives no dHubble0; taking h = 1.")
-    header.length_unit, header.mass_unit = (unit * (header.hubble or 1) for unit in (kpc / 1000, msun))
+    header.length_unit, header.mass_unit, header.without_h = kpc / 1000, msun, True
     return header
 
 
