@@ -57,6 +57,8 @@ def evaluate(snap: Snapshot, experiment: Experiment) -> Result:
     top = settings.n_kept(selection.n_columns)
     whole = given_split(selection)
     splits, unseen = splits_of(selection, settings), held_out_splits(selection, settings, notes)
+    if settings.folds and not (selection.cross_validated or unseen):
+        notes.append("The training and test images are given, so --folds changes nothing.")
     experiment.fisher([whole, *(splits + unseen if settings.method in NEIGHBOUR_METHODS else [])])
 
     held_out = experiment.score(unseen, [top], quick=True) if unseen else None

@@ -48,6 +48,12 @@ def with_sides(
     in_split = {side: rows["split"].eq_missing(side) for side in SIDES}
     if not settings.train and not settings.test:
         if by == "split" or not all(member.any() for member in in_split.values()):
+            splits = ", ".join(rows["split"].drop_nulls().unique().sort())
+            if splits and "split" not in f"{by} {settings.where}".lower():
+                notes.append(
+                    f"The selected images are cross-validated, since their split is only {splits}; "
+                    "--train and --test choose the sides."
+                )
             return rows.with_columns(train=True, test=True), Sides(settings.where, None, None)
         others = rows.filter(~in_split["train"], ~in_split["test"])
         note_left_out(notes, others, "have a split other than train or test")

@@ -1,4 +1,4 @@
--- One row per row of `test` and class of `train`, by the method 'wnd' or 'wnn' on the k best-scoring columns.
+-- One row per image of `test` and class of `train`, by the method 'wnd' or 'wnn' on the k best-scoring columns.
 create or replace macro featstore_similarity(method, train, test, k) as table
 with featstore_train as materialized (
     select id, label, dense_rank() over (order by label) - 1 as class_number
@@ -8,7 +8,7 @@ with featstore_train as materialized (
 
 featstore_test as materialized (
     select id, label, row_number() over (order by id) - 1 as test_number
-    from query_table(test)
+    from (select distinct id, label from query_table(test))
     where id is not null
 ),
 
@@ -24,7 +24,7 @@ featstore_list as materialized (
         list(id order by id, class_number),
         list(class_number order by id, class_number),
         (select list(id order by test_number) from featstore_test),
-        k
+        k::bigint
     ) as similarities
     from featstore_train
 ),

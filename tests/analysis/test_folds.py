@@ -67,3 +67,17 @@ def test_a_class_of_one_image_is_never_predicted_from_itself(store, labelled_vec
     result = store.classify()
     assert result.predictions["similarity"][0]["a"] == 0
     assert "missing from training" in result.notes[0]
+
+
+def test_equal_images_share_a_group_once_noise_is_added(store):
+    images = np.random.default_rng(0).integers(0, 256, (6, 12, 12), np.uint8)
+    images[1] = images[0]
+    store.add(list(images), {"label": list("aaabbb"), "source": list("uvwxyz")}, noise_snr=2)
+    assert store.classify().predictions["group"].to_list() == [0, 0, 1, 2, 3, 4]
+
+
+def test_a_split_or_folds_that_go_unused_are_mentioned(halo_store, store, labelled_vectors):
+    result = halo_store.classify(by="model", where="smoothing = 0 and noise_snr = 2")
+    assert "cross-validated, since their split is only test" in result.notes[0]
+    store.add_features(*labelled_vectors({"a": 4, "b": 4}))
+    assert "--folds changes nothing" in store.classify(test="n % 4 = 0", folds=3).notes[0]

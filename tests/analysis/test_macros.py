@@ -101,3 +101,13 @@ def test_features_that_differ_between_extractors_are_left_out_of_a_mix(store, la
     for features in (store.sql("from fisher_scores('images')"), store.classify().features):
         assert set(range(matrix.shape[1])) - set(features["feature"]) == set(MAXIMAL_CORRELATION)
     assert capsys.readouterr().err.count("24 Haralick") == 2
+
+
+def test_k_may_be_computed_and_a_repeated_test_image_counts_once(halo_store):
+    query = f"""{SIDES}, twice as (from test union all from test)
+        select sum(similarity) from wnd_similarity('train', 'twice', round(0.025 * 2919)) group by id"""
+    np.testing.assert_allclose(halo_store.sql(query).to_series(), np.ones(36))
+    assert len(halo_store.sql(f"{SIDES} from top_features('train', 0.025 * 2919)")) == 73
+    for call in ("top_features('train', 0.15)", "wnd_similarity('train', 'test', 0.15)"):
+        with pytest.raises(FeatstoreError, match=r"^k is \w+ number of features"):
+            halo_store.sql(f"{SIDES} from {call}")
