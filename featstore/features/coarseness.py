@@ -12,15 +12,16 @@ import numpy as np
 
 from featstore.features.simd import (
     LANES,
-    LANES32,
     convert,
     count,
     first,
     fma,
     load,
+    load_wide,
     peek,
     positions,
     spread,
+    spread_wide,
     store,
     where,
 )
@@ -29,6 +30,7 @@ from featstore.jit import helper, kernel, leaf
 
 SCALES = 7  # windows of 2, 4, ... 128 pixels a side
 _REACH = 1 << (SCALES - 1)  # half the largest window
+_WIDE = 2 * LANES
 
 
 @leaf
@@ -82,9 +84,9 @@ def _sides(length: int) -> np.ndarray:
 
     A window whose centre is outside the plane has NaN, which loses every comparison.
     """
-    sides = np.empty((2 * SCALES, length + 2 * _REACH + LANES))
+    sides = np.empty((2 * SCALES, length + 2 * _REACH + _WIDE + LANES))
     for scale in range(SCALES):
-        for i in range(0, length + 2 * _REACH + 1, LANES):
+        for i in range(0, length + 2 * _REACH + _WIDE, LANES):
             centre = positions(spread(0.0)) + (i - _REACH)
             side = min(centre + (1 << scale), length) - max(centre - (1 << scale), 0)
             store(sides, scale, i, side)
@@ -98,15 +100,15 @@ def _means(windows: tuple, scale: int, y: int, x: int) -> Any:
     pixels, columns, heights, widths, spectral = windows
     half = 1 << scale
     source, row = columns if y <= half else pixels, min(y + half, len(pixels)) - 1
-    corners = load(source, row, max(x - half, -LANES))
+    corners = load_wide(source, row, max(x - half, -_WIDE))
     if x < half:
         corners = where(first(half - x, corners), peek(source, row, 0), corners)
-    inverse = load(widths, SCALES + scale, _REACH + x) * peek(heights, SCALES + scale, _REACH + y)
+    inverse = load_wide(widths, SCALES + scale, _REACH + x) * peek(heights, SCALES + scale, _REACH + y)
     means = corners * inverse
     if spectral:
         return means
     # Correct by the remainder: this rounds as a division does, at half its cost (Markstein 1990).
-    area = load(widths, scale, _REACH + x) * peek(heights, scale, _REACH + y)
+    area = load_wide(widths, scale, _REACH + x) * peek(heights, scale, _REACH + y)
     return fma(fma(-means, area, corners), inverse, means)
 
 
@@ -115,13 +117,13 @@ def _challenge(windows: tuple, scale: int, y: int, x: int, leader: tuple) -> tup
     """The strongest variation so far and its scale, after comparing the windows on either side."""
     pixels, half, side, best = windows[0], 1 << scale, 2 << scale, leader[0]
     height, width = pixels.shape
-    if side < y <= height - side and side <= x <= width - side - LANES + 1:
+    if side < y <= height - side and side <= x <= width - side - _WIDE + 1:
         # No window is clipped, so all have one area, a power of two.
-        across = load(pixels, y + half - 1, x) - load(pixels, y + half - 1, x - side)
-        down = load(pixels, y + side - 1, x - half) - load(pixels, y - 1, x - half)
+        across = load_wide(pixels, y + half - 1, x) - load_wide(pixels, y + half - 1, x - side)
+        down = load_wide(pixels, y + side - 1, x - half) - load_wide(pixels, y - 1, x - half)
         best = max(max(abs(across), abs(down)) * (1 / (side * side)), best)
     else:
-        if half - LANES < x < width - half:
+        if half - _WIDE < x < width - half:
             best = max(abs(_means(windows, scale, y, x + half) - _means(windows, scale, y, x - half)), best)
         if half <= y < height - half:
             best = max(abs(_means(windows, scale, y + half, x) - _means(windows, scale, y - half, x)), best)
@@ -130,16 +132,16 @@ def _challenge(windows: tuple, scale: int, y: int, x: int, leader: tuple) -> tup
 
 @leaf
 def _find_winners(windows: tuple, y: int, out: np.ndarray) -> None:
-    for x in range(0, windows[0].shape[1], LANES):
+    for x in range(0, windows[0].shape[1], _WIDE):
         # Written out, so that each scale is compiled with its own constants.
-        leader = _challenge(windows, np.intp(0), y, x, (spread(0.0), spread(0.0)))
+        leader = _challenge(windows, np.intp(0), y, x, (spread_wide(0.0), spread_wide(0.0)))
         leader = _challenge(windows, np.intp(1), y, x, leader)
         leader = _challenge(windows, np.intp(2), y, x, leader)
         leader = _challenge(windows, np.intp(3), y, x, leader)
         leader = _challenge(windows, np.intp(4), y, x, leader)
         leader = _challenge(windows, np.intp(5), y, x, leader)
         leader = _challenge(windows, np.intp(6), y, x, leader)
-        store(out, 0, x, convert(leader[1], np.int32))
+        store(out, 0, x, convert(leader[1], np.int8))
 
 
 @kernel("void(f8[:, :], b1, u1[::1], i8[::1])")
@@ -155,14 +157,13 @@ def count_scales(scaled: np.ndarray, spectral: bool, free: np.ndarray, counts: n
     else:
         _pass_through_table(scaled, free, columns)
     windows = scaled, columns, _sides(height), _sides(width), spectral
-    winners = np.empty((1, width + LANES32), np.int32)
+    winners = np.zeros((1, width + 8 * LANES), np.int8)
     counts[0] = scaled.size
     for y in range(height):
         _find_winners(windows, y, winners)
         for scale in range(1, SCALES + 1):
             found = 0
-            for x in range(0, width, LANES32):
-                winner = load(winners, 0, x)
-                found += count((winner == scale) & first(width - x, winner))
+            for x in range(0, width, 8 * LANES):
+                found += count(load(winners, 0, x) == scale)
             counts[0] -= found
             counts[scale] += found

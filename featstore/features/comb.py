@@ -6,7 +6,7 @@ import numpy as np
 
 from featstore.features.histograms import tally
 from featstore.features.plane import GROUP, Plane
-from featstore.features.simd import LANES, largest, load, spread, sqrt, store, where
+from featstore.features.simd import LANES, largest, load_wide, spread_wide, sqrt, store, where
 from featstore.features.workspace import unpadded
 from featstore.jit import helper, kernel, leaf
 
@@ -52,13 +52,13 @@ def comb_moments(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     stripes, free = unpadded(free, max(plane.values.shape), _ALL_STRIPES, np.float64)
     lengths = _gather(plane.values, stripes)
     moments = np.empty((4, _ALL_STRIPES))
-    for x in range(0, _ALL_STRIPES, LANES):
+    for x in range(0, _ALL_STRIPES, 2 * LANES):
         # Terriberry's one-pass update, a stripe to a lane. On integer planes a moment often lies on the
         # edge of a bin, so the rounding must be that of WND-CHARM.
-        n = load(lengths, 0, x)
-        mean = s2 = s3 = s4 = spread(0.0)
+        n = load_wide(lengths, 0, x)
+        mean = s2 = s3 = s4 = spread_wide(0.0)
         for i in range(1, int(largest(n)) + 1):
-            delta = where(n >= i, load(stripes, i - 1, x) - mean, 0.0)
+            delta = where(n >= i, load_wide(stripes, i - 1, x) - mean, 0.0)
             step = delta / i
             square, term = step * step, delta * step * (i - 1)
             mean += step
@@ -68,9 +68,9 @@ def comb_moments(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
         store(moments, 0, x, where(n > 4, n * s4 / (s2 * s2), 0.0))
         store(moments, 1, x, mean)
         store(moments, 2, x, s2)
-        for lane in range(x, x + LANES):
+        for lane in range(x, x + 2 * LANES):
             moments[2, lane] **= 1.5
-        store(moments, 2, x, where(n > 3, sqrt(n) * s3 / load(moments, 2, x), 0.0))
+        store(moments, 2, x, where(n > 3, sqrt(n) * s3 / load_wide(moments, 2, x), 0.0))
         store(moments, 3, x, where(n > 2, sqrt(s2 / (n - 1)), 0.0))
     for group in range(16):
         start = group // 4 * _STRIPES

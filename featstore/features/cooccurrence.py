@@ -1,7 +1,5 @@
 """Grey-level co-occurrence matrices, as lists of their occupied cells."""
 
-from typing import Any
-
 import numpy as np
 
 from featstore.features.simd import (
@@ -29,7 +27,7 @@ _BATCH = 32  # vectors of pairs that are listed before they are counted
 def quantise(
     values: np.ndarray, low: float, high: float, typical: float, out: np.ndarray
 ) -> tuple[np.ndarray, int]:
-    """Fill `out` with grey levels. Return the rank of each level among those in use, and the typical level."""
+    """Fill `out` with grey levels. Return each level's rank among those in use, and the typical level."""
     height, width = values.shape
     scale = min((LEVELS - 1) / (high - low), 1e308)
     usual = int((typical - low) * scale)
@@ -75,8 +73,12 @@ def _triangle_row(level: int) -> range:
 
 
 @leaf
-def _pair(one: Any, other: Any) -> Any:
-    return min(one, other) * LEVELS + max(one, other)
+def clear(counts: np.ndarray, ranks: np.ndarray) -> None:
+    """Set to 0 the part of a row of 256² counts that the levels in use can reach."""
+    for level in range(1, LEVELS):
+        if ranks[level] > ranks[level - 1]:
+            for pair in _triangle_row(level):
+                store(counts, 0, pair, spread(np.int32(0)))
 
 
 @leaf
@@ -85,21 +87,21 @@ def _increase(counts: np.ndarray, pair: int, number: int) -> None:
 
 
 @helper
-def _count_pairs(levels: np.ndarray, places: np.ndarray, down: int, across: int, counts: np.ndarray) -> None:
+def _count_pairs(
+    levels: np.ndarray, places: np.ndarray, usual_pair: int, down: int, across: int, counts: np.ndarray
+) -> None:
     pairs = np.empty((1, (_BATCH + 1) * LANES32), np.int32)
     for start in range(0, len(places), _BATCH):
-        length = 0
+        length = usual_pairs = 0
         for place in range(start, min(start + _BATCH, len(places))):
-            y, x = peek(places, place, 0), peek(places, place, 1)
+            y, x = peek(places, 0, 2 * place), peek(places, 0, 2 * place + 1)
             here, there = load(levels, y, x), load(levels, y + down, x + across)
-            pair = _pair(here, there)
-            # Neighbouring pairs are often the same, so those like the middle one are counted at once.
-            x += LANES32 // 2
-            middle = _pair(peek(levels, y, x), peek(levels, y + down, x + across))
-            _increase(counts, middle, count(pair == middle))
-            length = append(pairs, 0, length, pair, (pair >= LEVELS) & (pair != middle))
+            pair = min(here, there) * LEVELS + max(here, there)
+            usual_pairs += count(pair == usual_pair)
+            length = append(pairs, 0, length, pair, (pair >= LEVELS) & (pair != usual_pair))
         for i in range(length):
             _increase(counts, peek(pairs, 0, i), np.intp(1))
+        _increase(counts, usual_pair, usual_pairs)
 
 
 @kernel("i8(i4[:, :], i8[::1], i8, i4[:, ::1], i8, i8, i8, i4[:, :], i4[:, :])")
@@ -117,14 +119,10 @@ def list_cells(
     """Count the pairs of pixels at one offset of which neither has level 0, in either order.
 
     `cells` takes a column for each pair of levels i ≤ j that occurs, holding 256 i + j and its count. The
-    result is their number. `counts` is working memory: a row of 256² numbers.
+    result is their number. `counts` comes from `clear`, and is left clear.
     """
-    for level in range(1, LEVELS):
-        if ranks[level] > ranks[level - 1]:
-            for pair in _triangle_row(level):
-                store(counts, 0, pair, spread(np.int32(0)))
     counts[0, usual * LEVELS + usual] = plain
-    _count_pairs(levels, places, down, across, counts)
+    _count_pairs(levels, places, usual * LEVELS + usual, down, across, counts)
     length = 0
     for level in range(1, LEVELS):
         if ranks[level] > ranks[level - 1]:
@@ -133,4 +131,5 @@ def list_cells(
                 if count(found > 0):
                     append(cells, 0, length, positions(found) + pair, found > 0)
                     length = append(cells, 1, length, found, found > 0)
+                    store(counts, 0, pair, spread(np.int32(0)))
     return length

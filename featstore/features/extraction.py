@@ -19,7 +19,7 @@ from featstore.jit import cache_folder
 from featstore.progress import say
 
 MIN_SIDE = 3
-MAX_PIXELS = 8192 * 8192
+MAX_PIXELS = 8192 * 8192  # about 4 GB of memory
 
 _KERNELS = "featstore.features.vector"
 _GROUP_OF = np.repeat(np.arange(len(GROUPS)), [group.size for group in GROUPS])

@@ -77,7 +77,7 @@ def _butterfly_four(work: np.ndarray, row: int, gap: int, roots: np.ndarray, pow
 def _butterfly_odd(
     work: np.ndarray, row: int, gap: int, roots: np.ndarray, power: int, radix: int, spare: np.ndarray
 ) -> None:
-    """A direct transform. Opposite samples share their cosines through their sum, and sines through their difference."""
+    """A direct transform. Opposite samples share a cosine by their sum, and a sine by their difference."""
     first_real, first_imaginary = real, imaginary = get(work, row)
     for j in range(1, radix // 2 + 1):
         (ar, ai), (br, bi) = get(work, row + j * gap), get(work, row + (radix - j) * gap)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from featstore.features.fft import LARGEST_RADIX, fft, get, plan, put, unmix, work_arrays
-from featstore.features.simd import LANES, first, fma, load, reverse, sqrt, store, where, transposed
+from featstore.features.simd import LANES, first, fma, load, reverse, sqrt, store, transposed, where
 from featstore.features.workspace import doubles
 from featstore.jit import kernel
 

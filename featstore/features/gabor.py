@@ -4,7 +4,18 @@ import numpy as np
 
 from featstore.features.histograms import count_above, otsu_threshold
 from featstore.features.plane import Plane
-from featstore.features.simd import LANES32, first, fma, largest, load, smallest, spread, sqrt, store, where
+from featstore.features.simd import (
+    LANES32,
+    first,
+    fma,
+    largest,
+    load_wide,
+    smallest,
+    spread_wide,
+    sqrt,
+    store,
+    where,
+)
 from featstore.features.workspace import singles
 from featstore.jit import kernel
 
@@ -54,22 +65,22 @@ def _respond(
     """Fill `out` with the magnitude of the response, and return its extremes."""
     height, width = image.shape
     for y in range(height):
-        for x in range(0, width, LANES32):
-            value = load(image, y, x)
+        for x in range(0, width, 2 * LANES32):
+            value = load_wide(image, y, x)
             for d in range(1, min(len(bell), _REACH)):
-                value = fma(load(image, y, x - d) + load(image, y, x + d), bell[d], value)
+                value = fma(load_wide(image, y, x - d) + load_wide(image, y, x + d), bell[d], value)
             if len(bell) > _REACH:
-                value = fma(load(image, y, x + _REACH), bell[_REACH], value)
+                value = fma(load_wide(image, y, x + _REACH), bell[_REACH], value)
             store(blurred, _REACH + y, x, value)
-    lows, highs = spread(np.float32(np.inf)), spread(np.float32(0))
+    lows, highs = spread_wide(np.float32(np.inf)), spread_wide(np.float32(0))
     for y in range(_REACH, _REACH + height):
-        for x in range(0, width, LANES32):
-            real, imaginary = load(blurred, y, x), spread(np.float32(0))
+        for x in range(0, width, 2 * LANES32):
+            real, imaginary = load_wide(blurred, y, x), spread_wide(np.float32(0))
             for d in range(1, min(len(cosine), _REACH)):
-                above, below = load(blurred, y - d, x), load(blurred, y + d, x)
+                above, below = load_wide(blurred, y - d, x), load_wide(blurred, y + d, x)
                 real, imaginary = fma(below + above, cosine[d], real), fma(below - above, sine[d], imaginary)
             if len(cosine) > _REACH:
-                below = load(blurred, y + _REACH, x)
+                below = load_wide(blurred, y + _REACH, x)
                 real, imaginary = fma(below, cosine[_REACH], real), fma(below, sine[_REACH], imaginary)
             inside = first(width - x, real)
             magnitude = where(inside, sqrt(fma(real, real, imaginary * imaginary)), 0)

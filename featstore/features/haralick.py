@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from featstore.features.cooccurrence import CELLS, LEVELS, find_detail, list_cells, quantise
+from featstore.features.cooccurrence import CELLS, LEVELS, clear, find_detail, list_cells, quantise
 from featstore.features.correlation import maximal_correlation
 from featstore.features.elementary import log1p
 from featstore.features.plane import GROUP, Plane
@@ -71,15 +71,15 @@ def _distributions(
             np.uintp(ranks[np.uint8(peek(cells, 0, cell) >> 8)]),
             np.uintp(ranks[np.uint8(peek(cells, 0, cell))]),
         )
-        found = np.int64(peek(cells, 1, cell))
+        found = peek(cells, 1, cell)
         out[0, i] += found
         out[0, j] += found
         out[1, i + j] += 2 * found
         out[2, j - i] += 2 * found
         # The symmetric matrix holds a count twice, or its double once on the diagonal.
-        diagonal = np.int64(i == j)
+        diagonal = int(i == j)
         pairs += 2 * found
-        squares += found * found << 1 + diagonal
+        squares += found * found * (2 + 2 * diagonal)
         logs += 2 * (_count_log(found) + found * diagonal)
         occupied += 2 - diagonal
     return (
@@ -93,7 +93,7 @@ def _distributions(
 def _epsilon_terms(
     cells: np.ndarray, length: int, ranks: np.ndarray, marginal: np.ndarray, pairs: int
 ) -> tuple[float, float]:
-    """The means of log2(1 + ε / (p(i) p(j))) over the pairs as they occur, and as if they were independent."""
+    """The means of log2(1 + ε / (p(i) p(j))) over the pairs as they occur, and as if independent."""
     shares = np.zeros((2, LEVELS + LANES32), np.float32)  # p and 1 / p of the occupied ranks
     inverses = np.empty(LEVELS, np.float32)  # 1 / p by level
     occupied = 0
@@ -158,8 +158,9 @@ def haralick_textures(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     height, width = plane.values.shape
     levels, free = integers(free, height, width)
     cells, free = unpadded(free, 2, CELLS + LANES32, np.int32)
-    counts, _ = unpadded(free, 1, LEVELS**2, np.int32)  # not needed at the same time as the rest of `free`
+    counts, free = unpadded(free, 1, LEVELS**2, np.int32)
     ranks, usual = quantise(plane.values, plane.low, plane.high, plane.typical, levels)
+    clear(counts, ranks)
     places, plain = find_detail(levels, usual)
     statistics = np.zeros((4, 14))
     for direction in range(4):

@@ -16,6 +16,7 @@ from featstore.features.simd import (
     first,
     largest,
     load,
+    load_wide,
     positions,
     smallest,
     spread,
@@ -65,11 +66,9 @@ def tally(values: np.ndarray, out: np.ndarray) -> None:
 def coarse_histograms(
     values: np.ndarray, low: float, high: float, sizes: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill `out` with a plane's histograms of a few bins each, by counting the values beyond each edge."""
+    """Add to `out` a plane's histograms of a few bins each, by counting the values beyond each edge."""
     height, width = values.shape
-    row = np.empty((1, width + LANES))
-    for i in range(len(out)):
-        out[i] = 0
+    row = np.zeros((1, width + 2 * LANES))
     for y in range(height):
         lows, highs = spread(np.inf), spread(0.0)
         for x in range(0, width, LANES):
@@ -88,8 +87,8 @@ def coarse_histograms(
             out[start + lowest] += width
             for edge in range(lowest + 1, highest + 1):
                 beyond = 0
-                for x in range(0, width, LANES):
-                    beyond += count(load(row, 0, x) * scale >= edge)
+                for x in range(0, width, 2 * LANES):
+                    beyond += count(load_wide(row, 0, x) * scale >= edge)
                 out[start + edge - 1] -= beyond
                 out[start + edge] += beyond
             start += bins

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from featstore.features.simd import LANES, fma, load, peek, spread, store, total, width_of, transposed
+from featstore.features.simd import LANES, fma, load, peek, spread, store, total, transposed, width_of
 from featstore.jit import kernel, leaf
 
 

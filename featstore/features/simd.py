@@ -10,135 +10,41 @@ functions is always vectorised, on any CPU, and rounds exactly as it is written:
     positive = total(sums)
 
 The usual operators work lane by lane; a scalar operand takes the vector's type. Nothing checks bounds:
-the arrays of `workspace.padded` have margins for loads and stores that run past a row.
+the matrices of `workspace` have margins for loads and stores that run past a row.
 """
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
 
-_AVX512 = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
-_BITS = 512 if _AVX512 else 256
-LANES = _BITS // 64  # of float64 and int64
-LANES32 = _BITS // 32  # of float32 and int32
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
+from featstore.features.simd_type import (
+    AVX512,
+    I32,
+    I64,
+    Vector,
+    address,
+    as_vector,
+    call,
+    choice,
+    instruction,
+    pick,
+)
 
+LANES = Vector(types.float64).lanes  # also of int64
+LANES32 = Vector(types.float32).lanes  # also of int32
 
-class Vector(types.Type):
-    """The numba type of `lanes` numbers, or of `lanes` truth values (a mask)."""
-
-    def __init__(self, dtype: Any, lanes: int | None = None) -> None:
-        self.dtype, self.lanes = dtype, lanes or _BITS // dtype.bitwidth
-        self.is_float = isinstance(dtype, types.Float)
-        super().__init__(f"Vector({dtype}, {self.lanes})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
-
-
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    """Call an LLVM intrinsic that is overloaded on the type of its first vector argument."""
-    kind = next((value.type for value in arguments if isinstance(value.type, ir.VectorType)), result)
-    suffix = f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else kind.intrinsic_name
-    signature = ir.FunctionType(result, [value.type for value in arguments])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
-    return builder.call(function, arguments)
-
-
-def _pick(builder: Any, value: Any, lanes: Any) -> Any:
-    return builder.shuffle_vector(value, value, ir.VectorType(_I32, len(lanes))(list(lanes)))
-
-
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    if isinstance(kind, Vector):
-        return value
-    scalar = context.cast(builder, value, kind, vector.dtype)
-    first = builder.insert_element(context.get_value_type(vector)(ir.Undefined), scalar, _I32(0))
-    return _pick(builder, first, [0] * vector.lanes)
-
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any, pointee: Any) -> Any:
-    array = context.make_array(kind)(context, builder, array)
-    start = cgutils.pointer_add(
-        builder, array.data, builder.mul(row, builder.extract_value(array.strides, 0))
-    )
-    return builder.bitcast(builder.gep(start, [column]), pointee.as_pointer())
-
-
-def _lanewise(function: Any, emit: Callable[..., Any], *, mask: bool = False, arity: int = 2) -> None:
-    """Give `function` a meaning on vectors. `emit(builder, is_float, *operands)` writes its instructions."""
-
-    def result(*operands: Any) -> Vector | None:
-        vectors = {operand for operand in operands if isinstance(operand, Vector)}
-        if len(vectors) != 1:
-            return None
-        return Vector(types.boolean, vectors.pop().lanes) if mask else vectors.pop()
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = next(kind for kind in signature.args if isinstance(kind, Vector))
-        pairs = zip(values, signature.args, strict=True)
-        return emit(
-            builder, vector.is_float, *(_as_vector(context, builder, *pair, vector) for pair in pairs)
-        )
-
-    typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b)}  # numba reads their signatures
-    type_callable(function)(lambda context: typers[arity])
-    mixed = [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)]
-    for kinds in mixed if arity == 2 else [(Vector,)]:
-        lower_builtin(function, *kinds)(lower)
-
-
-def _instruction(for_floats: str, for_integers: str) -> Callable[..., Any]:
-    return lambda builder, is_float, *values: getattr(builder, for_floats if is_float else for_integers)(
-        *values
-    )
-
-
-def _comparison(sign: str) -> Callable[..., Any]:
-    return lambda builder, is_float, a, b: (builder.fcmp_ordered if is_float else builder.icmp_signed)(
-        sign, a, b
-    )
-
-
-def _choice(sign: str) -> Callable[..., Any]:
-    return lambda builder, is_float, a, b: builder.select(_comparison(sign)(builder, is_float, a, b), a, b)
-
-
-for _name, _instructions in {
-    "add": ("fadd", "add"),
-    "sub": ("fsub", "sub"),
-    "mul": ("fmul", "mul"),
-    "truediv": ("fdiv", ""),
-    "and": ("", "and_"),
-    "or": ("", "or_"),
-    "lshift": ("", "shl"),
-    "rshift": ("", "ashr"),
-}.items():
-    _lanewise(getattr(operator, f"__{_name}__"), _instruction(*_instructions))
-    _lanewise(getattr(operator, f"__i{_name}__"), _instruction(*_instructions))
-for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
-    _lanewise(getattr(operator, _name), _comparison(_sign), mask=True)
-_lanewise(operator.neg, _instruction("fneg", "neg"), arity=1)
-_lanewise(abs, lambda builder, _, a: _call(builder, "fabs", a.type, a), arity=1)
-_lanewise(max, _choice(">"))  # max(NaN, b) and min(NaN, b) are b
-_lanewise(min, _choice("<"))
+# Each function below receives types and returns a signature and a writer of instructions. Kernels call it
+# without its first argument.
+intrinsic: Any = extending.intrinsic
 
 
 def _load(array: Any, vector: Vector, step: int = 1) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         span = context.get_value_type(Vector(vector.dtype, step * vector.lanes))
-        value = builder.load(_address(context, builder, array, *values, span), align=1)
-        return value if step == 1 else _pick(builder, value, range(0, span.count, step))
+        value = builder.load(address(context, builder, array, values, span), align=1)
+        return value if step == 1 else pick(builder, value, range(0, span.count, step))
 
     return vector(array, types.intp, types.intp), emit
 
@@ -147,6 +53,12 @@ def _load(array: Any, vector: Vector, step: int = 1) -> Any:
 def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column:]`, as far as fills a register. Negative indices reach the margins."""
     return _load(array, Vector(array.dtype))
+
+
+@intrinsic
+def load_wide(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """A vector of two registers, for loops whose bookkeeping or latency would otherwise dominate."""
+    return _load(array, Vector(array.dtype, 2 * Vector(array.dtype).lanes))
 
 
 @intrinsic
@@ -170,9 +82,9 @@ def transposed(_: Any, array: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         matrix, top, left = values
         rows = [
-            load_row(context, builder, None, (matrix, builder.add(top, _I64(i)), left)) for i in range(lanes)
+            load_row(context, builder, None, (matrix, builder.add(top, I64(i)), left)) for i in range(lanes)
         ]
-        alternate = [ir.VectorType(_I32, lanes)(list(range(odd, 2 * lanes, 2))) for odd in (0, 1)]
+        alternate = [ir.VectorType(I32, lanes)(list(range(odd, 2 * lanes, 2))) for odd in (0, 1)]
         for _ in range(lanes.bit_length() - 1):
             rows = [
                 builder.shuffle_vector(*rows[i : i + 2], picks)
@@ -189,7 +101,7 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write a vector, or one number, to `array[row, column:]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[3], _address(context, builder, array, *values[:3], values[3].type), align=1)
+        builder.store(values[3], address(context, builder, array, values[:3], values[3].type), align=1)
 
     matches = getattr(vector, "dtype", vector) == array.dtype
     return (types.void(array, types.intp, types.intp, vector), emit) if matches else None
@@ -200,7 +112,7 @@ def peek(_: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column]`, where negative indices reach the margins."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, context.get_value_type(array.dtype)))
+        return builder.load(address(context, builder, array, values, context.get_value_type(array.dtype)))
 
     return array.dtype(array, types.intp, types.intp), emit
 
@@ -211,17 +123,17 @@ def append(_: Any, array: Any, row: Any, length: Any, vector: Any, mask: Any) ->
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array_value, row, end, value, chosen = values
-        if _AVX512 and vector.lanes * vector.dtype.bitwidth >= 256:
-            packed = _call(builder, "x86.avx512.mask.compress", value.type, value, value, chosen)
+        if AVX512 and vector.lanes * vector.dtype.bitwidth >= 256:
+            packed = call(builder, "x86.avx512.mask.compress", value.type, value, value, chosen)
             builder.store(
-                packed, _address(context, builder, array, array_value, row, end, value.type), align=1
+                packed, address(context, builder, array, (array_value, row, end), value.type), align=1
             )
-            return builder.add(end, _call(builder, "ctpop", _I64, _mask_bits(builder, chosen)))
+            return builder.add(end, call(builder, "ctpop", I64, _mask_bits(builder, chosen)))
         bits = _mask_bits(builder, chosen)
         for lane in range(vector.lanes):
-            place = _address(context, builder, array, array_value, row, end, value.type.element)
-            builder.store(builder.extract_element(value, _I32(lane)), place)
-            end = builder.add(end, builder.and_(builder.lshr(bits, _I64(lane)), _I64(1)))
+            place = address(context, builder, array, (array_value, row, end), value.type.element)
+            builder.store(builder.extract_element(value, I32(lane)), place)
+            end = builder.add(end, builder.and_(builder.lshr(bits, I64(lane)), I64(1)))
         return end
 
     return (
@@ -232,24 +144,33 @@ def append(_: Any, array: Any, row: Any, length: Any, vector: Any, mask: Any) ->
 
 
 def _mask_bits(builder: Any, mask: Any) -> Any:
-    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _I64)
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), I64)
 
 
 @intrinsic
 def count(_: Any, mask: Any) -> Any:
     """The number of true lanes."""
-    return types.intp(mask), lambda _, builder, __, values: _call(
-        builder, "ctpop", _I64, _mask_bits(builder, *values)
+    return types.intp(mask), lambda _, builder, __, values: call(
+        builder, "ctpop", I64, _mask_bits(builder, *values)
+    )
+
+
+def _spread(vector: Vector) -> Any:
+    return vector(vector.dtype), lambda context, builder, _, values: as_vector(
+        context, builder, values[0], vector.dtype, vector
     )
 
 
 @intrinsic
 def spread(_: Any, scalar: Any) -> Any:
     """A register full of one number."""
-    vector = Vector(scalar)
-    return vector(scalar), lambda context, builder, _, values: _as_vector(
-        context, builder, *values, scalar, vector
-    )
+    return _spread(Vector(scalar))
+
+
+@intrinsic
+def spread_wide(_: Any, scalar: Any) -> Any:
+    """Two registers full of one number."""
+    return _spread(Vector(scalar, 2 * Vector(scalar).lanes))
 
 
 @intrinsic
@@ -264,7 +185,7 @@ def first(_: Any, number: Any, like: Any) -> Any:
     integers = Vector(types.Integer.from_bitwidth(like.dtype.bitwidth), like.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        limit = _as_vector(context, builder, values[0], types.intp, integers)
+        limit = as_vector(context, builder, values[0], types.intp, integers)
         return builder.icmp_signed("<", limit.type(list(range(like.lanes))), limit)
 
     return Vector(types.boolean, like.lanes)(types.intp, like), emit
@@ -277,7 +198,7 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
-        return builder.select(*(_as_vector(context, builder, *pair, vector) for pair in pairs))
+        return builder.select(*(as_vector(context, builder, *pair, vector) for pair in pairs))
 
     return vector(mask, chosen, otherwise), emit
 
@@ -289,9 +210,9 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = [
-            _as_vector(context, builder, *pair, vector) for pair in zip(values, signature.args, strict=True)
+            as_vector(context, builder, *pair, vector) for pair in zip(values, signature.args, strict=True)
         ]
-        return _call(builder, "fmuladd", operands[0].type, *operands)
+        return call(builder, "fmuladd", operands[0].type, *operands)
 
     return vector(a, b, c), emit
 
@@ -299,13 +220,13 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
     """The square root of each lane."""
-    return vector(vector), lambda _, builder, __, values: _call(builder, "sqrt", values[0].type, *values)
+    return vector(vector), lambda _, builder, __, values: call(builder, "sqrt", values[0].type, *values)
 
 
 @intrinsic
 def reverse(_: Any, vector: Any) -> Any:
     """The lanes in the opposite order."""
-    return vector(vector), lambda _, builder, __, values: _pick(builder, *values, range(vector.lanes)[::-1])
+    return vector(vector), lambda _, builder, __, values: pick(builder, values[0], range(vector.lanes)[::-1])
 
 
 @intrinsic
@@ -314,7 +235,7 @@ def shifted(_: Any, before: Any, here: Any, after: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         windows = (
-            ir.VectorType(_I32, here.lanes)(list(range(i, i + here.lanes))) for i in (here.lanes - 1, 1)
+            ir.VectorType(I32, here.lanes)(list(range(i, i + here.lanes))) for i in (here.lanes - 1, 1)
         )
         pair = [builder.shuffle_vector(*values[i : i + 2], window) for i, window in enumerate(windows)]
         return context.make_tuple(builder, signature.return_type, pair)
@@ -355,21 +276,21 @@ def _reduction(combine: Callable[..., Any]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             value = values[0]
             while (half := value.type.count // 2) > 0:
-                halves = _pick(builder, value, range(half)), _pick(builder, value, range(half, 2 * half))
+                halves = pick(builder, value, range(half)), pick(builder, value, range(half, 2 * half))
                 value = combine(builder, vector.is_float, *halves)
-            return builder.extract_element(value, _I32(0))
+            return builder.extract_element(value, I32(0))
 
         return vector.dtype(vector), emit
 
     return intrinsic(reduce)
 
 
-total = _reduction(_instruction("fadd", "add"))
-largest = _reduction(_choice(">"))
-smallest = _reduction(_choice("<"))
+total = _reduction(instruction("fadd", "add"))
+largest = _reduction(choice(">"))
+smallest = _reduction(choice("<"))
 
 
 @intrinsic
 def width_of(_: Any, vector: Any) -> Any:
     """The number of lanes, for kernels that are compiled for both float32 and float64."""
-    return types.intp(vector), lambda *_: _I64(vector.lanes)
+    return types.intp(vector), lambda *_: I64(vector.lanes)

@@ -16,12 +16,12 @@ from featstore.features.simd import (
     fma,
     largest,
     load,
+    shifted,
     smallest,
     spread,
     store,
     total,
     where,
-    shifted,
 )
 from featstore.features.workspace import doubles, unpadded
 from featstore.jit import helper, kernel, leaf

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ _ALGORITHMS: dict[str, Callable[[Plane, np.ndarray, np.ndarray], None]] = {
     "Multiscale Histograms": multiscale_histograms,
     "Radon Coefficients": radon_coefficients,
     "Comb Moments": comb_moments,
-    "Pixel Intensity Statistics": intensity_statistics_and_gini,  # the Gini coefficient comes next, and with it
+    "Pixel Intensity Statistics": intensity_statistics_and_gini,  # also fills the next group
     "Chebyshev Coefficients": chebyshev_coefficients,
     "Zernike Coefficients": zernike_coefficients,
     "Chebyshev-Fourier Coefficients": chebyshev_fourier_coefficients,
@@ -84,8 +84,10 @@ def _plan(groups: tuple[int, ...]) -> _Step:
         for name in transforms_of(group.plane):
             child = _Step(step.spectral or name in ("fourier", "chebyshev"), [], {})
             step = step.children.setdefault(_TRANSFORMS[name], child)
-        function = _ALGORITHMS[group.algorithm]
+        function: Any = _ALGORITHMS[group.algorithm]
         size = group.size + (function is intensity_statistics_and_gini)
+        if hasattr(function, "signatures"):  # the types are known, so spare numba's search for them
+            function = function.get_overload(function.signatures[0])
         step.groups.append((function, slice(group.offset, group.offset + size)))
     return root
 
@@ -119,10 +121,11 @@ def _load(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _visit(step: _Step, values: np.ndarray, free: np.ndarray, vector: np.ndarray) -> None:
-    """Depth first, so that only three planes exist at a time and each is measured while in the CPU's cache."""
+    """Depth first, so that only three planes exist at a time and each is measured while in the cache."""
     if step.groups:
         plane = summarise(values, step.spectral)
         for measure, part in step.groups:
             measure(plane, free, vector[part])
     for make, child in step.children.items():
-        _visit(child, *make(values, free), vector)
+        made, rest = make(values, free)
+        _visit(child, made, rest, vector)

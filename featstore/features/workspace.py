@@ -16,10 +16,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from featstore.features.simd import LANES, spread, store
+from featstore.features.simd import LANES, intrinsic, spread, store
 from featstore.jit import helper, kernel
 
 MARGIN_BYTES = 128  # two of the widest registers, and a whole number of cache lines
@@ -63,7 +62,7 @@ def _take(free: np.ndarray, size: int) -> tuple[np.ndarray, int, np.ndarray]:
     """Memory, the aligned start of `size` bytes within it, and the rest of `free`."""
     fits = size + MARGIN_BYTES <= len(free)
     memory = free if fits else np.empty(size + MARGIN_BYTES, np.uint8)
-    start = -np.intp(memory.ctypes.data) & (MARGIN_BYTES - 1)
+    start = -int(np.intp(memory.ctypes.data)) & (MARGIN_BYTES - 1)
     return memory, start, free[start + size :] if fits else free
 
 

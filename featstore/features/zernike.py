@@ -22,7 +22,7 @@ _NEAREST, _FARTHEST = 2.0**-104, 1 + 2.0**-52  # r² of the pixels that take par
 
 
 def _expansion() -> tuple[np.ndarray, ...]:
-    """The sparse matrix from the moments of v^a u^b (number 17a + b) to the terms' real and imaginary parts."""
+    """The sparse matrix from moment 17a + b, of v^a u^b, to the terms' real and imaginary parts."""
     terms = np.zeros((_POWERS, _POWERS, len(_TERMS)), complex)
     for index, (n, m) in enumerate(_TERMS):
         for s in range((n - m) // 2 + 1):
