@@ -63,7 +63,7 @@ def cache_folder(source: Path) -> Path:
 def _compile(function: Callable[..., Any], signature: Any, options: dict[str, Any]) -> Any:
     import numba
 
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     config: Any = numba.config
     with _CONFIG_LOCK:
         # Numba reads this setting as it decorates. The user's own functions must not see our value.
