@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 from featstore.cli.options import Format, FormatOption, OutputOption, StorePath
-from featstore.cli.output import emit
+from featstore.cli.output import chosen_format, emit, write
 
 from featstore.errors import FeatstoreError, UsageError
 from featstore.progress import say
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from featstore.api import Store
 
 app = typer.Typer()
@@ -43,7 +45,14 @@ def sql(
             query = (file.read_bytes() if file else sys.stdin.buffer.read()).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise FeatstoreError("The query is not UTF-8 text; save it as UTF-8.") from None
-    emit(opened.sql(query), format, output)
+    _show(opened.sql(query), format, output)
+
+
+def _show(result: "pl.DataFrame", format: Format | None, output: Path | None) -> None:
+    if result.columns == ["explain_key", "explain_value"] and chosen_format(format, output) == Format.table:
+        write("\n".join(result["explain_value"]), output)  # a drawing, which no table cell can hold
+    elif result.width:
+        emit(result, format, output)
 
 
 def _prompt(store: "Store", format: Format | None) -> None:
@@ -57,7 +66,7 @@ def _prompt(store: "Store", format: Format | None) -> None:
             if query.strip(" ;\n") in ("exit", "quit", ".exit", ".quit"):
                 return
             if query.rstrip().endswith(";"):
-                emit(store.sql(query), format, None)
+                _show(store.sql(query), format, None)
             elif query.strip():
                 continue
         except EOFError:

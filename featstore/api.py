@@ -2,10 +2,11 @@
 
 import os
 from importlib import import_module
+from numbers import Integral
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Self
 
-from featstore.errors import FeatstoreError
+from featstore.errors import FeatstoreError, UsageError
 from featstore.store.database import Database
 
 if TYPE_CHECKING:
@@ -59,6 +60,8 @@ class Store(Database):
 
     def image(self, id: int) -> "np.ndarray":
         """The pixels that an image's features were computed from."""
+        if not isinstance(id, Integral):
+            raise UsageError(f"`image` takes one id from the view `images`, not a {type(id).__name__}.")
         with self.snapshot() as snapshot:
             (pixels,) = snapshot.pixels([id])
         if pixels is None:

@@ -41,12 +41,12 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def is_vacant(path: Path) -> bool:
+def is_vacant(path: Path, ignoring: str = "") -> bool:
     """Whether there is nothing at `path`, or only a folder that holds nothing of anyone's."""
     if not path.exists():
         return True
     return path.is_dir() and all(
-        entry.name in CLUTTER or entry.name.startswith(PARTIAL) for entry in path.iterdir()
+        entry.name in (*CLUTTER, ignoring) or entry.name.startswith(PARTIAL) for entry in path.iterdir()
     )
 
 

@@ -15,7 +15,8 @@ from featstore.errors import FeatstoreError
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_SEARCH = 200  # rows in which the header must lie
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-MISSING = r"^(?i)([+-]?inf|nan|n/?a|null)$"
+NOT_FINITE = r"^(?i)([+-]?inf|nan)$"
+MISSING = r"^(?i)(#?n/?a|null)$"  # as R, spreadsheets and databases write a gap
 NOTATIONS = ((".", r",\s’"), (",", r".\s’"))  # the decimal mark, and the thousands marks that go with it
 FORMULA = r"^'*[=+\-@\t\r]"  # what a spreadsheet would run, or would seem to have been escaped
 
@@ -56,7 +57,7 @@ def read_table(path: str | Path, required: Sequence[str] = ()) -> pl.DataFrame:
         if name or (column != "").any()
     ]
     continental = separator == ";" and any(c.str.contains(r"^[+-]?[\d.\s]*,\d").any() for c in columns)
-    columns = [_with_points(column, continental, lines, path) for column in columns]
+    columns = [_with_points(_with_gaps(column), continental, lines, path) for column in columns]
     return pl.DataFrame([*columns, pl.Series("_line", lines, pl.Int64)])
 
 
@@ -198,6 +199,16 @@ def _text(column: pl.Series) -> pl.Series:
     return column.replace("", None).str.replace(r"^'('*[=+\-@\t\r])", "${1}")
 
 
+def _with_gaps(column: pl.Series) -> pl.Series:
+    """Null for NA and the like among numbers. Among words, it may be one of them."""
+    missing = column.str.contains(MISSING)
+    if not missing.any():
+        return column
+    others = column.filter(~missing)
+    numeric = others.str.contains(r"^[+-]?[\d.,\s’]+([eE][+-]?\d+)?$") | others.str.contains(NOT_FINITE)
+    return column.set(missing.fill_null(False), None) if len(others) and numeric.all() else column
+
+
 def _with_points(column: pl.Series, continental: bool, lines: list[int], path: Path) -> pl.Series:
     """A column of numbers with decimal points and no thousands marks. Any other column is as it was.
 
@@ -205,15 +216,15 @@ def _with_points(column: pl.Series, continental: bool, lines: list[int], path: P
     """
     if not column.str.contains(r"^[+-]?\d*[,.\s’]\d").any():
         return column
-    missing = column.str.contains(MISSING)
+    special = column.str.contains(NOT_FINITE)
     readings = [
         column.str.replace_all(f"[{marks}]", "").str.replace(point, ".", literal=True)
         for point, marks in NOTATIONS
-        if (missing | column.str.contains(_number(point, marks))).all()
+        if (special | column.str.contains(_number(point, marks))).all()
     ]
     if not readings:  # text; or typed numbers, some with a decimal comma and some with a point
         pointed = column.str.replace(",", ".", literal=True)
-        return pointed if (missing | pointed.str.contains(NUMBER)).all() else column
+        return pointed if (special | pointed.str.contains(NUMBER)).all() else column
     differing = (readings[0] != readings[-1]).arg_true()
     if differing.is_empty():
         return readings[0]

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from featstore.errors import FeatstoreError, UsageError
 from featstore.images.folders import Listing, is_image_name, printable, search
@@ -36,7 +35,7 @@ def find_inputs(
     *,
     pattern: str | None = None,
     manifest: str | Path | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, str | None] | None = None,
     mask: str | Path | None = None,
 ) -> tuple[list[Input], Failures]:
     """List the image files to read, with their keys.
@@ -65,10 +64,7 @@ def find_inputs(
     named = [sources] if isinstance(sources, str | os.PathLike) else list(sources or [])
     if bool(named) == (manifest is not None):
         raise UsageError("Give either image files and folders, or --manifest FILE.")
-    fixed = {
-        name.strip().lower(): None if value in (None, "") else str(value)
-        for name, value in (set or {}).items()
-    }
+    fixed = {name.strip().lower(): text for name, text in (set or {}).items()}
     failures: Failures = []
     entries = read_manifest(Path(manifest)) if manifest is not None else _search(named, failures)
     if mask is not None:

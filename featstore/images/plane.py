@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featstore.errors import FeatstoreError
+
 MIN_SIDE = 3  # the smallest picture that has features
+MAX_PIXELS = 8192 * 8192  # and the largest
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,3 +25,12 @@ class Plane:
     redshift: float | None = None
     pixel_size: float | None = None  # comoving Mpc/h
     omega_m: float | None = None
+
+
+def check_pixel_count(count: int) -> None:
+    """Refuse a picture that is too large to have its features computed whole."""
+    if count > MAX_PIXELS:
+        raise FeatstoreError(
+            f"The image has {count:,} pixels, past the size limit of {MAX_PIXELS:,} (8192×8192): "
+            "use --tiles, --region or --downsample."
+        )

@@ -10,10 +10,8 @@ import numpy as np
 from featstore.errors import FeatstoreError
 from featstore.images import geometry, noise, scaling
 from featstore.images.lensing import shape_noise_deviation
-from featstore.images.plane import MIN_SIDE, Plane
+from featstore.images.plane import MIN_SIDE, Plane, check_pixel_count
 from featstore.images.recipe import Recipe
-
-MAX_PIXELS = 8192 * 8192  # of one row: extraction holds several float64 copies
 
 
 class Prepared(NamedTuple):
@@ -51,11 +49,7 @@ def prepare(plane: Plane, recipe: Recipe, draw: str) -> Prepared:
     if recipe.tiles:
         pixels = geometry.tile(pixels, recipe.tiles, recipe.tile or 0)
     _check_size(pixels, "Each tile" if recipe.tiles else "The image")
-    if pixels.size > MAX_PIXELS:
-        raise FeatstoreError(
-            f"The image has {pixels.size:,} pixels, and features are computed on at most {MAX_PIXELS:,}: "
-            "use --tiles, --region or --downsample."
-        )
+    check_pixel_count(pixels.size)
     return whole._replace(pixels=np.ascontiguousarray(pixels))
 
 

@@ -13,7 +13,7 @@ from featstore.errors import FeatstoreError, UsageError
 from featstore.images.formats import open_image
 from featstore.images.frames import Frame, Stack, array_stack
 from featstore.images.masks import objects
-from featstore.images.plane import Plane
+from featstore.images.plane import Plane, check_pixel_count
 
 __all__ = ["Plane", "Reading", "as_plane", "read_planes"]
 
@@ -76,11 +76,12 @@ def _parse_choice(given: Any, name: str) -> str | tuple[int | str, ...] | None:
 DEFAULT_READING = Reading()
 
 
-def read_planes(path: str | Path, reading: Reading = DEFAULT_READING) -> list[Plane]:
+def read_planes(path: str | Path, reading: Reading = DEFAULT_READING, whole: bool = False) -> list[Plane]:
     """Read the chosen planes of an image file.
 
     Integers are taken as stored, and RGB becomes its luminance, not rounded. `page`, `channel` and `hdu`
-    are set only where the file has more than one.
+    are set only where the file has more than one. If they are to be used `whole`, the limit of extraction
+    applies to the header already.
 
     Raises
     ------
@@ -88,7 +89,7 @@ def read_planes(path: str | Path, reading: Reading = DEFAULT_READING) -> list[Pl
         With the reason, whatever is wrong with the file, or if it needs a choice that was not made.
     """
     with open_image(Path(path)) as stacks:
-        planes = list(_planes(stacks, reading))
+        planes = list(_planes(stacks, reading, whole and reading.mask is None))
     if reading.mask is None:
         return planes
     labels = _read_mask(Path(reading.mask))
@@ -106,13 +107,16 @@ def as_plane(array: Any) -> Plane:
     return next(_planes([stack], DEFAULT_READING))
 
 
-def _planes(stacks: Sequence[Stack], reading: Reading) -> Iterator[Plane]:
+def _planes(stacks: Sequence[Stack], reading: Reading, whole: bool = False) -> Iterator[Plane]:
     pages = [
         (stack, page)
         for stack in _chosen_stacks(stacks, reading.hdu)
         for page in _chosen(reading.page, len(stack.frames), "page")
     ]
-    _check_size([stack.frames[page] for stack, page in pages])
+    frames = [stack.frames[page] for stack, page in pages]
+    _check_size(frames)
+    if whole:
+        check_pixel_count(max(frame.height * frame.width for frame in frames))
     for stack, page in pages:
         frame = stack.frames[page]
         place = partial(
@@ -123,6 +127,8 @@ def _planes(stacks: Sequence[Stack], reading: Reading) -> Iterator[Plane]:
         )
         samples = _decode(frame)
         depth = frame.bits or (None if samples.dtype.kind == "f" else 8 * samples.itemsize)
+        if reading.channel == "grey8" and frame.colour and samples.dtype == np.uint16:
+            depth = 8
         for channel, pixels in _channels(samples, frame, reading.channel):
             yield place(np.ascontiguousarray(pixels), depth, channel=channel)
 

@@ -52,6 +52,11 @@ class Recipe:
         """Whether the pixels depend on a random draw."""
         return self.noise_snr != math.inf or self.shape_noise is not None or self.shot_noise is not None
 
+    @property
+    def shrinks(self) -> bool:
+        """Whether a row has fewer pixels than its picture."""
+        return any((self.region, self.downsample, self.tiles))
+
     def to_json(self) -> str:
         """The fields that change the pixels, as text that is equal for equal recipes."""
         values = {

@@ -7,15 +7,22 @@ from pathlib import Path
 import polars as pl
 
 from featstore.errors import FeatstoreError, UsageError
-from featstore.pipeline.keys import HALO_KEY, HALO_PROPERTIES, frame_keys, haloes_of, note_haloes, store_keys
+from featstore.features.catalogue import FEATURE_NAMES
+from featstore.pipeline.keys import (
+    HALO_KEY,
+    HALO_PROPERTIES,
+    common_keys,
+    frame_keys,
+    haloes_of,
+    note_haloes,
+    store_keys,
+)
 from featstore.store import edits
 from featstore.store.database import Database
-from featstore.store.keys import Keys, as_text, parse_value
+from featstore.store.keys import ANNOTATABLE, Keys, as_text, column_name, parse_value
 from featstore.store.schema import IMAGE_COLUMNS, Columns
 from featstore.store.snapshot import Snapshot
 
-# The other standard columns say how the pixels were made, which no annotation can change.
-ANNOTATABLE = frozenset({"label", "split", *HALO_KEY, "los"})
 FIXED = IMAGE_COLUMNS.keys() - ANNOTATABLE
 
 
@@ -44,9 +51,12 @@ def annotate(
         raise UsageError("Give either --set key=value or a table of new values.")
     with db.folder.locked(), db.snapshot() as snapshot:
         if table is None:
-            changes, types = _from_values(snapshot, where, set or {}), {}
+            changes = _from_values(snapshot, where, common_keys(set))
+            types = {
+                column_name(name): "BOOLEAN" for name, value in (set or {}).items() if isinstance(value, bool)
+            }
         else:
-            changes, types = _from_table(snapshot, where, table, on)
+            changes, types = _from_table(snapshot, where, table, on.split(",") if isinstance(on, str) else on)
         if not changes:
             raise FeatstoreError("No image is selected, so nothing was changed; check --where.")
         haloes = _haloes(snapshot, changes)
@@ -55,12 +65,12 @@ def annotate(
         return count
 
 
-def _from_values(snapshot: Snapshot, where: str | None, values: Mapping[str, object]) -> dict[int, Keys]:
+def _from_values(snapshot: Snapshot, where: str | None, values: Keys) -> dict[int, Keys]:
     if fixed := FIXED & {name.strip().lower() for name in values}:
         raise UsageError(
             f"`{min(fixed)}` records how an image was made and cannot be set; choose another name."
         )
-    (keys,) = store_keys([{name: as_text(value) or None for name, value in values.items()}], ["--set"], ())
+    (keys,) = store_keys([values], ["--set"], ())
     return dict.fromkeys(snapshot.select(["id"], where)["id"], keys)
 
 
@@ -74,11 +84,11 @@ def _from_table(
     frame, places = _load(table)
     on = [
         snapshot.column("source" if name.lower() == "path" else name)
-        for name in on or _matching_columns(frame)
+        for name in on or _matching_columns(snapshot, frame)
     ]
     if missing := [name for name in on if name not in frame.columns]:
         raise FeatstoreError(f"The table has no column `{missing[0]}`; it has {', '.join(frame.columns)}.")
-    values = frame.drop(on)
+    values = frame.drop(*on, *_restated(snapshot, frame, on))
     if not values.width:
         raise FeatstoreError(
             f"The table has no column to set besides {', '.join(on)}; add one, or give --on."
@@ -91,7 +101,7 @@ def _from_table(
     changes: dict[int, Keys] = {}
     first: dict[tuple, int] = {}
     for at, row in enumerate(frame.select(on).iter_rows()):
-        match = tuple(_typed(snapshot, name, value) for name, value in zip(on, row, strict=True))
+        match = _typed(snapshot, on, row, places[at])
         if match not in images and where is None:
             raise FeatstoreError(
                 f"{places[at]}: no image has {', '.join(on)} = {', '.join(map(str, row))}, so nothing was "
@@ -111,8 +121,10 @@ def _load(table: "pl.DataFrame | str | os.PathLike[str]") -> tuple[pl.DataFrame,
     if isinstance(table, pl.DataFrame):
         frame, base = table.rename(str.lower), Path.cwd()
         places = [f"Row {at} of the table" for at in range(len(frame))]
+    elif not isinstance(table, str | os.PathLike):
+        raise UsageError("The table must be a polars frame or a file; pass common values as `set`.")
     else:
-        frame, base = read_table(Path(table)), Path(table).parent
+        frame, base = read_table(Path(table).expanduser()), Path(table).expanduser().parent
         places = [f"{table}, line {line}" for line in frame.drop_in_place("_line")]
     if "path" in frame.columns and "source" not in frame.columns:
         sources = [
@@ -122,16 +134,45 @@ def _load(table: "pl.DataFrame | str | os.PathLike[str]") -> tuple[pl.DataFrame,
     return frame, places
 
 
-def _matching_columns(frame: pl.DataFrame) -> list[str]:
+def _matching_columns(snapshot: Snapshot, frame: pl.DataFrame) -> list[str]:
+    if {"id", "source"} <= set(frame.columns):
+        ours = snapshot.stored_keys(["id"], "id", frame["id"].cast(pl.Int64, strict=False).to_list())
+        return ["id"] if len(ours) else ["source"]  # a manifest may have ids of its own
     for names in (["id"], ["source"], [*HALO_KEY, "los"]):
         if present := [name for name in names if name in frame.columns]:
             return present
     raise FeatstoreError("The table has no id, path or halo column to match images by; name one with --on.")
 
 
-def _typed(snapshot: Snapshot, name: str, value: object) -> object:
-    kind, text = snapshot.columns[name], as_text(value)
-    return text and text.lower() == "true" if kind == "BOOLEAN" else parse_value(name, text, kind)
+def _restated(snapshot: Snapshot, frame: pl.DataFrame, on: Sequence[str]) -> list[str]:
+    """The columns of an edited query result or export that only repeat what featstore has worked out."""
+    features = {name.lower() for name in FEATURE_NAMES}
+    restated = [name for name in frame.columns if name in features]
+    if "id" in on:
+        ids = frame["id"].cast(pl.Int64, strict=False).to_frame()
+        stored = snapshot.select(["id", *(FIXED - {"id"}) & set(frame.columns)])
+        for column in ids.join(stored, "id", "left", maintain_order="left"):
+            if column.dtype.is_nested() or _agree(frame[column.name], column):
+                restated.append(column.name)
+    return restated
+
+
+def _agree(given: pl.Series, stored: pl.Series) -> bool:
+    """Whether they are equal wherever the store has a value, to the digits that a spreadsheet keeps."""
+    values = given.cast(stored.dtype, strict=False)
+    equal = values.is_close(stored, rel_tol=1e-6) if stored.dtype.is_float() else values == stored
+    return equal.fill_null(False).filter(stored.is_not_null()).all() if stored.count() else not given.count()
+
+
+def _typed(snapshot: Snapshot, on: Sequence[str], row: tuple, place: str) -> tuple:
+    """The values by which a row of the table finds its images."""
+    try:
+        if all(value is None for value in row):  # it would find every image that lacks these keys
+            raise FeatstoreError(f"the row has no {' or '.join(on)} to find its images by; complete it.")
+        pairs = zip(on, row, strict=True)
+        return tuple(parse_value(name, as_text(value), snapshot.columns[name]) for name, value in pairs)
+    except FeatstoreError as error:
+        raise FeatstoreError(f"{place}: {error}") from None
 
 
 def _haloes(snapshot: Snapshot, changes: Mapping[int, Keys]) -> list[dict[str, object]]:

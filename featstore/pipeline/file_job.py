@@ -1,11 +1,13 @@
 """A worker's part of `ingest`: from one file to its rows."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from featstore.errors import FeatstoreError
-from featstore.images.reading import Plane, Reading, read_planes
+from featstore.images.plane import Plane
+from featstore.images.reading import Reading, read_planes
 from featstore.images.recipe import Recipe
 from featstore.pipeline.rows import image_row
 from featstore.store.keys import Keys
@@ -28,7 +30,7 @@ class Job:
 
     path: Path
     keys: Keys
-    is_new: bool  # the store has no row from this path
+    has_new_content: bool = False  # so it, or its mask, may have moved here
     requests: dict[Reading, Request] = field(default_factory=dict)
     stored_pixels: frozenset[str] = frozenset()
     outdated: list[str] = field(default_factory=list)  # identities made from the file's earlier content
@@ -64,7 +66,9 @@ def _rows(job: Job, reading: Reading, request: Request) -> Iterator[tuple[Plane,
     source = str(job.path)
     asked = {recipe.to_json() for recipe in request.asked}
     recipes = request.asked + [recipe for recipe in request.inherited if recipe.to_json() not in asked]
-    planes = read_planes(job.path, reading)
+    planes = []
+    with _unless_inherited(not request.asked):
+        planes = read_planes(job.path, reading, whole=any(not recipe.shrinks for recipe in request.asked))
     for plane in planes:
         origin = digest(source, plane.hdu, plane.page, reading.mask, plane.object)
         facts = {
@@ -77,16 +81,19 @@ def _rows(job: Job, reading: Reading, request: Request) -> Iterator[tuple[Plane,
         # The picture names its own noise, which thus survives a move.
         draw = array_digest(plane.pixels) if any(recipe.draws for recipe in recipes) else ""
         for recipe in recipes:
-            identity = digest(origin, plane.channel, recipe.to_json())
-            yield (
-                plane,
-                image_row(
+            with _unless_inherited(recipe.to_json() not in asked):
+                row = image_row(
                     plane,
                     recipe,
-                    identity=identity,
+                    identity=digest(origin, plane.channel, recipe.to_json()),
                     draw=draw,
                     facts=facts,
                     keys=job.keys,
                     stored_pixels=job.stored_pixels,
-                ),
-            )
+                )
+                yield plane, row
+
+
+def _unless_inherited(inherited: bool) -> AbstractContextManager:
+    """An earlier page or region that a changed file no longer has is no failure: its rows just leave."""
+    return suppress(FeatstoreError) if inherited else nullcontext()

@@ -10,12 +10,13 @@ from typing import Any
 import polars as pl
 
 from featstore import workers
+from featstore.errors import UsageError
 from featstore.features.extraction import ensure_compiled
 from featstore.images.inputs import find_inputs
 from featstore.images.reading import Reading
 from featstore.images.recipe import recipes
 from featstore.pipeline.file_job import Job, Outcome, do_job
-from featstore.pipeline.keys import haloes_of, note_haloes, store_keys
+from featstore.pipeline.keys import common_keys, haloes_of, note_haloes, store_keys
 from featstore.pipeline.planning import Vanished, plan
 from featstore.pipeline.rows import taken_columns
 from featstore.progress import progress, say
@@ -84,13 +85,12 @@ class Ingestion:
     ) -> None:
         self._grid = recipes(**preparation)
         self._reading = Reading(page, channel, hdu)
-        paths = [
-            Path(path)
-            for source in sources
-            for path in ([source] if isinstance(source, str | os.PathLike) else source)
-        ]
         inputs, failures = find_inputs(
-            paths, pattern=pattern, manifest=manifest and Path(manifest), set=set, mask=mask and Path(mask)
+            as_paths(sources),
+            pattern=pattern,
+            manifest=Path(manifest).expanduser() if manifest else None,
+            set=common_keys(set),
+            mask=Path(mask).expanduser() if mask else None,
         )
         chosen = {
             "page": page,
@@ -141,7 +141,7 @@ class Ingestion:
         with closing(workers.run(do_job, needed(), jobs, scheduler, _crashed)) as outcomes:
             for job, outcome in outcomes:
                 for row in outcome.rows:
-                    row.moved_from = vanished.claim(row.facts) if job.is_new else None
+                    row.moved_from = vanished.claim(row.facts) if job.has_new_content else None
                 if outcome.failure is None:
                     writer.add(outcome.rows, job.outdated)
                 for note in outcome.notes - notes:
@@ -149,6 +149,20 @@ class Ingestion:
                     say(note)
                 advance(1)
                 yield str(job.path), outcome.failure
+
+
+def as_paths(sources: Iterable[Source | Iterable[Source]]) -> list[Path]:
+    """Arguments that are each a path or several."""
+    try:
+        return [
+            Path(path).expanduser()
+            for source in sources
+            for path in ([source] if isinstance(source, str | os.PathLike) else source)
+        ]
+    except TypeError:
+        raise UsageError(
+            "Give the paths of files or folders; for arrays, use `add` or `add_features`."
+        ) from None
 
 
 def _crashed(job: Job) -> Outcome:

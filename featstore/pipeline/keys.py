@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from featstore.errors import FeatstoreError
+from featstore.errors import FeatstoreError, UsageError
 from featstore.progress import say
 from featstore.store.database import Database
 from featstore.store.keys import USER_PREFIX, Keys, apply_keys, as_text, column_name, parse_value
@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 
 HALO_KEY = REPLACED_BY["haloes"]
 HALO_PROPERTIES = [name for name in TABLES["haloes"] if name not in HALO_KEY]
+
+
+def common_keys(values: Mapping[str, object] | None) -> dict[str, str | None]:
+    """The argument `set` as keys. Empty text is no value."""
+    if not isinstance(values, Mapping | None):
+        raise UsageError(f"`set` takes a dict, such as {{'split': 'test'}}, not {values!r}.")
+    return {name: as_text(value) or None for name, value in (values or {}).items()}
 
 
 def store_keys(given: Sequence[Keys], places: Sequence[object], taken: Collection[str]) -> list[Keys]:

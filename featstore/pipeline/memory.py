@@ -1,7 +1,8 @@
 """Adding images, or finished feature vectors, that are already in memory."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from featstore import workers
 from featstore.errors import FeatstoreError, UsageError
-from featstore.features.catalogue import N_FEATURES
+from featstore.features.catalogue import FEATURE_NAMES, N_FEATURES
 from featstore.pipeline.keys import frame_keys, haloes_of, note_haloes
 from featstore.progress import progress
 from featstore.store.database import Database
@@ -27,7 +28,7 @@ VERSION_KEYS = frozenset({"noise_snr", "smoothing", "scale", "seed", "tile", "ti
 
 def add(
     db: Database,
-    arrays: Sequence[Any],
+    arrays: Iterable[Any],
     keys: Any = None,
     *,
     jobs: int | None = None,
@@ -47,14 +48,11 @@ def add(
         As for `ingest`: `scale`, `smoothing`, `rotations` and so on.
     """
     from featstore.features.extraction import ensure_compiled
-    from featstore.images.reading import as_plane
     from featstore.images.recipe import recipes
     from featstore.pipeline.rows import taken_columns
 
-    if isinstance(arrays, np.ndarray) and arrays.ndim < 3:
-        raise UsageError("`add` takes a list of images; for one image, pass [image].")
-    grid = recipes(**options if "range" in options else {"scale": "none"} | options)
-    arrays = [np.asarray(array) for array in arrays]
+    grid = [replace(recipe, refuse_floats=False) for recipe in recipes(**options)]
+    arrays = _images(arrays, keys)
     given, types = frame_keys(_frame(keys, len(arrays)), taken_columns(grid))
     given = given or [{}] * len(arrays)
     haloes = haloes_of(given)
@@ -67,7 +65,7 @@ def add(
     if jobs is None and sum(array.size for array in arrays) * len(grid) < WORTH_WORKERS:
         jobs = 1
     ensure_compiled()
-    tasks = zip(map(as_plane, arrays), names, contents, given, strict=True)
+    tasks = enumerate(zip(arrays, names, contents, given, strict=True))
     with Writer(db, types) as writer, progress("Extracting", len(identities)) as advance:
         note_haloes(db, haloes)
         for _, rows in workers.run(partial(_image_rows, grid, frozenset(stored)), tasks, jobs, scheduler):
@@ -88,12 +86,9 @@ def add_features(db: Database, matrix: Any, keys: Any = None, *, extractor: str 
     extractor
         "wndchrm" for that program's vectors, whose 24 maximal correlation values differ from ours.
     """
-    matrix = np.asarray(matrix)
-    if matrix.ndim != 2 or matrix.shape[1] != N_FEATURES or matrix.dtype.kind not in "fiub":
-        raise UsageError(
-            f"Features must be numbers in a matrix with a row per image and {N_FEATURES} columns, "
-            f"not {matrix.dtype} of shape {matrix.shape}."
-        )
+    if extractor not in ("featstore", "wndchrm"):
+        raise UsageError(f"`extractor` is 'featstore' or 'wndchrm', not {extractor!r}.")
+    matrix = _matrix(matrix)
     given, types = frame_keys(_frame(keys, len(matrix)), ())
     given = given or [{}] * len(matrix)
     haloes = haloes_of(given)
@@ -115,31 +110,61 @@ def add_features(db: Database, matrix: Any, keys: Any = None, *, extractor: str 
 
 
 def _image_rows(grid: list, stored: frozenset[str], task: tuple) -> list[Row]:
+    from featstore.images.reading import as_plane
     from featstore.pipeline.rows import image_row
 
-    plane, (name, origin), content, keys = task
+    at, (array, (name, origin), content, keys) = task
     facts = {"origin": origin, "input_hash": content}
-    return [
-        image_row(
-            plane,
-            recipe,
-            identity=digest(name, recipe.to_json()),
-            draw=array_digest(plane.pixels),
-            facts=facts,
-            keys=keys,
-            stored_pixels=stored,
+    try:
+        plane = as_plane(array)
+        make = partial(
+            image_row, draw=array_digest(plane.pixels), facts=facts, keys=keys, stored_pixels=stored
         )
-        for recipe in grid
-    ]
+        return [make(plane, recipe, identity=digest(name, recipe.to_json())) for recipe in grid]
+    except FeatstoreError as error:
+        raise FeatstoreError(f"Image {at}: {error}") from None
+
+
+def _images(arrays: Any, keys: Any) -> list[np.ndarray]:
+    shape = getattr(arrays, "shape", None)
+    # Without keys to count, the rows of one colour image would pass for a stack of narrow grey ones.
+    if shape is not None and (len(shape) < 3 or (len(shape) == 3 and keys is None and shape[2] in (3, 4))):
+        raise UsageError("`add` takes a list of images; for one image, pass [image].")
+    images = []
+    for at, array in enumerate(arrays):
+        if np.ma.is_masked(array):
+            raise UsageError(
+                f"Image {at} has masked pixels; give them a value first, as with image.filled(0)."
+            )
+        images.append(np.asarray(array))
+        if images[-1].dtype.kind not in "buif" or images[-1].ndim not in (2, 3):
+            raise UsageError(f"Image {at} is not a grey or RGB array of numbers; for files, use `ingest`.")
+    return images
+
+
+def _matrix(values: Any) -> np.ndarray:
+    """Vectors as rows. A frame with the features' names is read by name, and a column of lists is stacked."""
+    if set(FEATURE_NAMES) <= set(getattr(values, "columns", ())):
+        values = values[FEATURE_NAMES]
+    advice = f"Features must be numbers in a matrix with a row per image and {N_FEATURES} columns"
+    try:
+        matrix = np.asarray(values)
+        matrix = np.stack(list(matrix)) if matrix.dtype == object and matrix.ndim == 1 else matrix
+    except ValueError:
+        raise UsageError(f"{advice}, but these rows differ in length.") from None
+    if matrix.ndim != 2 or matrix.shape[1] != N_FEATURES or matrix.dtype.kind not in "fiub":
+        raise UsageError(f"{advice}, not {matrix.dtype} of shape {matrix.shape}.")
+    return matrix
 
 
 def _frame(keys: Any, count: int) -> pl.DataFrame:
+    advice = "The keys must be a polars frame, or a dict of equally long lists such as {'label': labels}"
     try:
         frame = pl.DataFrame(keys)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise UsageError(
-            f"The keys must be a polars frame, or a dict of equally long lists: {error}"
-        ) from None
+        raise UsageError(f"{advice}: {error}") from None
+    if frame.columns[:1] == ["column_0"]:  # polars' name for a column that has none
+        raise UsageError(f"{advice}, so that each has a name.")
     if frame.width and frame.height != count:
         raise UsageError(f"There are {count} images but {frame.height} rows of keys; give one row for each.")
     return frame

@@ -84,8 +84,8 @@ def input_hash(path: Path, reading: Reading) -> str:
     """A digest of a file and its mask. Sizes and dates would miss some changes, and see false ones."""
     state = hashlib.sha256()
     try:
-        for part in filter(None, (path, reading.mask)):
-            with open(part, "rb", buffering=0) as file:  # noqa: PTH123
+        for part in [path, Path(reading.mask)] if reading.mask else [path]:
+            with part.open("rb", buffering=0) as file:
                 while block := file.read(2**20):
                     state.update(block)
     except OSError:
@@ -116,6 +116,7 @@ class _Known:
         names = list({each.path.name for each, _, _ in chunk})
         namesakes = snapshot.stored_keys(Stored._fields, "source", names, "parse_filename(source, 'system')")
         exists = cache(os.path.exists)
+        self._vanished = vanished
         self.rows: dict[str, list[Stored]] = defaultdict(list)
         self.gone: dict[tuple[str, str], list[Stored]] = defaultdict(list)
         for row in map(Stored._make, zip(*namesakes.to_pydict().values(), strict=True)):
@@ -132,8 +133,9 @@ class _Known:
             self.pixels[content].add(pixel_hash)
 
     def job(self, each: Input, reading: Reading, content: str, texts: dict[Recipe, str]) -> Job:
-        job = Job(each.path, each.keys, is_new=str(each.path) not in self.rows)
         rows = self.rows.get(str(each.path), [])
+        job = Job(each.path, each.keys, has_new_content=not rows)
+        gone = list(self.gone.get((each.path.name, content), []))
         current = {reading.to_json(): content}
         same: dict[str, list[Stored]] = defaultdict(list)
         for row in rows:
@@ -141,16 +143,21 @@ class _Known:
                 current[row.reading] = input_hash(each.path, Reading.from_json(row.reading))
             if current[row.reading] not in (row.input_hash, ""):
                 job.outdated.append(row.identity)
+                job.has_new_content = True
                 _inherit(job, Reading.from_json(row.reading), current[row.reading], row)
             elif row.reading == reading.to_json():
                 same[row.recipe].append(row)
+            elif not current[row.reading] and row.input_hash == content:  # its mask has moved
+                self._vanished.note(row)
+                gone.append(row)
+                job.has_new_content = True
         for recipe, text in texts.items():
             if content and _is_complete(same[text], recipe, each.keys):
                 job.up_to_date += len(same[text])
             else:
                 job.requests.setdefault(reading, Request(content)).asked.append(recipe)
-        if job.is_new:
-            for row in self.gone.get((each.path.name, content), []):
+        if job.has_new_content:
+            for row in gone:
                 _inherit(job, replace(Reading.from_json(row.reading), mask=reading.mask), content, row)
         job.stored_pixels = frozenset(self.pixels.get(content, ())) | {row.pixel_hash for row in rows}
         return job

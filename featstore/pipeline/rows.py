@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from featstore.errors import FeatstoreError
+from featstore.images.plane import Plane
 from featstore.images.preparation import prepare
-from featstore.images.reading import Plane
 from featstore.images.recipe import Recipe
 from featstore.store.keys import Keys
 from featstore.store.row import Row, array_digest, as_stored, encode_pixels

@@ -31,7 +31,7 @@ class Folder:
         self.path = Path(path).expanduser().resolve()
         self._read_only = read_only
         self._lock = FileLock(self.path / LOCK, poll_interval=0.01, is_singleton=True)
-        if create and not read_only and is_vacant(self.path):
+        if create and not read_only and is_vacant(self.path, ignoring=LOCK):
             self._create()
         if not (self.path / HEADER).is_file():
             raise FeatstoreError(
@@ -43,9 +43,9 @@ class Folder:
 
     def _create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        # Of several processes that get here at once, each writes the same header before any takes the lock.
-        if not (self.path / HEADER).exists():
-            self._write_header({})
+        with self.locked():  # another process may have got here too, and declared its columns since
+            if not (self.path / HEADER).exists():
+                self._write_header({})
 
     def user_columns(self) -> Columns:
         """The user's own columns, with the types that the views give them."""
@@ -68,7 +68,7 @@ class Folder:
         Columns that `types` does not name are typed by their text.
         """
         known = columns = self.user_columns()
-        for suggested in dict.fromkeys(tuple(user_types(row).items()) for row in keys):
+        for suggested in dict.fromkeys(tuple(user_types(row, known).items()) for row in keys):
             columns = widen(columns, dict(suggested) | types)
         if columns != known:
             self._write_header(columns)

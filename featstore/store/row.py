@@ -62,7 +62,7 @@ def encode_pixels(pixels: np.ndarray) -> bytes:
 
     buffer = io.BytesIO()
     np.save(buffer, np.ascontiguousarray(pixels), allow_pickle=False)
-    return bytes(zstd_encode(buffer.getbuffer(), level=1))
+    return bytes(zstd_encode(buffer.getvalue(), level=1))
 
 
 def decode_pixels(content: bytes) -> np.ndarray:

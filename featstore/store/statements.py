@@ -1,10 +1,15 @@
-"""What a user's SQL may do, and DuckDB's errors as one readable line."""
+"""What a user's SQL may do, its result as a frame, and DuckDB's errors as one readable line."""
 
 import re
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from featstore.errors import FeatstoreError
+from featstore.store.quoting import identifier
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # These read, or change only the tables that a user has made in memory. The store appears only as views.
 HARMLESS = {
@@ -14,6 +19,7 @@ HARMLESS = {
 _WRITES_FILES = re.compile(
     r"^\s*explain\b.*\b(copy|export|attach)\b|\benable_(logging|profiling)\W*\(", re.IGNORECASE | re.DOTALL
 )
+_NOT_IN_POLARS = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|VARIANT|GEOMETRY|TIME WITH TIME ZONE)\b")
 _CHANGE_HINT = "SQL only reads the store; change it with `featstore annotate` or `featstore remove`"
 _HINTS = {
     r"Referenced column": "Text goes in 'single quotes', and `describe images` lists the columns",
@@ -33,10 +39,27 @@ def check(statement: duckdb.Statement) -> None:
         )
 
 
+def as_frame(result: duckdb.DuckDBPyRelation | None) -> "pl.DataFrame":
+    """A statement's result. Types that polars lacks, such as intervals, become text."""
+    import polars as pl
+
+    if result is None:
+        return pl.DataFrame()
+    casts = ["::varchar" if _NOT_IN_POLARS.search(str(kind)) else "" for kind in result.types]
+    if any(casts):
+        columns = enumerate(zip(casts, result.columns, strict=True), 1)
+        result = result.project(
+            ", ".join(f"#{at}{cast} as {identifier(name)}" for at, (cast, name) in columns)
+        )
+    return result.pl()
+
+
 def readable(error: duckdb.Error) -> FeatstoreError:
     """DuckDB's message without its excerpt of the query, and with what to do."""
     text = str(error)
-    if ours := re.search(r"(?:Featstore|Usage|DamagedStore)Error: (.*)|^Invalid Input Error: (.*\.)$", text):
+    if ours := re.search(
+        r".*(?:Featstore|Usage|DamagedStore)Error: (.*)|^Invalid Input Error: (.*\.)$", text
+    ):
         return FeatstoreError(ours[1] or ours[2])
     message = " ".join(re.split(r"\n\s*(?:LINE \d+:|At:)", text)[0].split())
     hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, message)), "Correct the SQL")

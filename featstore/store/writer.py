@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from featstore.features.catalogue import GROUPS, N_FEATURES
 from featstore.store.database import Database
-from featstore.store.keys import apply_keys
+from featstore.store.keys import ANNOTATABLE, annotations, apply_keys
 from featstore.store.layout import merge_small_files, read_rows, write_rows
 from featstore.store.row import Row, as_stored, canonical, decode_pixels
 from featstore.store.schema import KEY_COLUMNS, TABLES, Columns, arrow_schema
@@ -104,7 +104,9 @@ class Writer:
             if outcome != "unchanged" or _differs(row, earlier[0], "input_hash"):
                 incoming.append((row, _record(row, earlier[0] if earlier else None)))
                 outgoing += earlier
-        self._assign_ids([record for _, record in incoming if record.get("id") is None])
+        new = [(row, record) for row, record in incoming if record.get("id") is None]
+        self._share_annotations(new)
+        self._assign_ids([record for _, record in new])
         self._folder.declare((row.keys for row, _ in incoming), self._types)
 
         images = self._snapshot.table("images")
@@ -123,6 +125,20 @@ class Writer:
         found = self._snapshot.stored_keys(["id"], "identity", identities)["id"]  # usually none
         records = self._snapshot.stored_keys(columns, "id", found).to_pylist(maps_as_pydicts="strict")
         return {record["identity"]: record for record in records}
+
+    def _share_annotations(self, new: list[tuple[Row, Record]]) -> None:
+        """Give a file's new rows the annotations that its stored rows share, such as a corrected label."""
+        origins = [record["origin"] for _, record in new if record.get("reading")]
+        versions = self._snapshot.stored_keys(["origin", "given", "extra", *ANNOTATABLE], "origin", origins)
+        shared: dict[str, set] = {}
+        for version in versions.to_pylist(maps_as_pydicts="strict"):
+            own = annotations(version)
+            shared[version["origin"]] = shared.get(version["origin"], own) & own
+        for row, record in new:
+            found = shared.get(record.get("origin", ""), ())
+            apply_keys(
+                record, {name: now for name, given, now in found if row.keys.get(name) in (given, None)}
+            )
 
     def _assign_ids(self, records: list[Record]) -> None:
         """An id comes from the identity, so it does not depend on order. One that is taken moves up."""

@@ -261,3 +261,9 @@ class TestMasks:
     def test_unusable_masks(self, tmp_path, mask, cause):
         with pytest.raises(FeatstoreError, match=cause):
             self.objects(tmp_path, save(tmp_path / "m.npy", mask))
+
+
+def test_colour_that_grey8_has_narrowed_has_eight_bits(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.dstack([GREY.astype(np.uint16) * 200] * 3), photometric="rgb")
+    (plane,) = read_planes(tmp_path / "a.tif", Reading(channel="grey8"))
+    assert plane.bit_depth == 8 and 250 < plane.pixels.max() <= 255

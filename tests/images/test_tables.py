@@ -98,3 +98,9 @@ def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, pieces):
     else:
         assert table.columns[-1] == "_line" and set(table.dtypes[:-1]) <= {pl.String}
         assert spreadsheet_safe(table).shape == table.shape
+
+
+def test_na_is_a_gap_among_numbers_and_a_word_among_words(tmp_path):
+    (tmp_path / "a.csv").write_text("dose;region\n0,5;EU\nNA;NA\n#N/A;AS\n;AS\n")
+    table = read_table(tmp_path / "a.csv")
+    assert table["dose"].to_list() == ["0.5", None, None, None] and table["region"][1] == "NA"

@@ -7,6 +7,7 @@ import tifffile
 
 import featstore
 from featstore.features import extraction
+from featstore.images import plane, reading
 from featstore.pipeline import rows
 
 NAMES = ["a/1.tif", "a/2.tif", "b/1.tif"]
@@ -164,3 +165,75 @@ def test_a_mistake_makes_no_store(tmp_path, images, cli):
     cli("ingest", tmp_path / "new", images, "--rotations", 3, status=2)
     assert "whole number" in cli("ingest", tmp_path / "new", images, "--set", "halo=x", status=1).stderr
     assert not (tmp_path / "new").exists()
+
+
+def test_a_changed_file_need_not_suit_its_earlier_options(store, tmp_path):
+    path, rng = tmp_path / "a.tif", np.random.default_rng(0)
+    tifffile.imwrite(path, rng.integers(0, 256, (24, 24), np.uint8))
+    store.ingest(path, jobs=1)
+    store.ingest(path, page=0, region="8,8,16,16", jobs=1)
+    tifffile.imwrite(path, rng.integers(0, 256, (2, 12, 12), np.uint8))
+    assert store.ingest(path, page="all", jobs=1).failures.is_empty()
+    assert store.sql("select page, height from images order by page").rows() == [(0, 12), (1, 12)]
+
+
+def test_a_file_moved_over_another_leaves_no_row_behind(store, images):
+    store.ingest(images, jobs=1)
+    (images / "a/1.tif").replace(images / "b/1.tif")
+    store.ingest(images, jobs=1)
+    assert store.sql("select label from images order by label")["label"].to_list() == ["a", "b"]
+    assert_true_to_files(store)
+
+
+def test_a_moved_mask_doubles_no_object(store, images, tmp_path):
+    tifffile.imwrite(tmp_path / "old.tif", np.repeat([1, 2], 12 * 24).reshape(24, 24).astype(np.uint8))
+    store.ingest(images / "b", mask=tmp_path / "old.tif", smoothing="0,1", jobs=1)
+    before = store.sql("select id, object, smoothing from images order by id")
+    (tmp_path / "old.tif").rename(tmp_path / "new.tif")
+    assert store.ingest(images / "b", mask=tmp_path / "new.tif", jobs=1).rows.moved == 4
+    assert store.sql("select id, object, smoothing from images order by id").equals(before)
+
+
+def test_new_versions_of_a_picture_take_its_annotations(store, images):
+    store.ingest(images / "b", smoothing="0,1", jobs=1)
+    store.annotate(set={"label": "c", "split": "test", "dose": 2})
+    store.annotate(set={"blurred": "yes"}, where="smoothing = 1")
+    store.ingest(images / "b", smoothing=2, jobs=1)
+    store.ingest(images / "b", smoothing=3, set={"split": "train"}, jobs=1)
+    new = store.sql("select label, split, dose, blurred from images where smoothing > 1 order by smoothing")
+    assert new.rows() == [("c", "test", 2, None), ("c", "train", 2, None)]
+
+
+@pytest.mark.parametrize(
+    "name, pattern", [("z0_5.tif", "z{redshift}.tif"), ("h1_2_3.tif", "h{halo}_{los}.tif")]
+)
+def test_an_underscore_is_no_part_of_a_number(store, tmp_path, write_images, name, pattern):
+    with pytest.raises(featstore.FeatstoreError, match=r"must be a.* number, not '\d_\d'"):
+        store.ingest(write_images(tmp_path / "maps", [name]), pattern=pattern, jobs=1)
+
+
+def test_an_image_too_large_to_extract_is_refused_undecoded_unless_it_is_cut(store, tmp_path, monkeypatch):
+    np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.uint8, (8193, 8192)).flush()
+    assert store.ingest(tmp_path / "a.npy", region="0,0,8,8", jobs=1).rows.added == 1
+    monkeypatch.setattr(reading, "_decode", None)
+    assert "size limit" in store.ingest(tmp_path / "a.npy", jobs=1).failures["reason"].item()
+    assert (plane.MIN_SIDE, plane.MAX_PIXELS) == (extraction.MIN_SIDE, extraction.MAX_PIXELS)
+
+
+def test_mistakes_in_python_get_a_sentence(store, images):
+    for mistake in (
+        lambda: store.ingest([np.ones((8, 8))]),
+        lambda: store.ingest(images, set="split=test"),
+        lambda: store.image([1, 2]),
+        lambda: store.annotate({"label": "a"}),
+        lambda: store.add(np.ones((8, 8, 3))),
+        lambda: store.add([images / "a/1.tif"]),
+        lambda: store.add([np.ma.masked_equal(np.eye(8), 1)]),
+        lambda: store.add([np.eye(8)], ["a"]),
+        lambda: store.add_features([[1.0] * 2919, [1.0]]),
+    ):
+        with pytest.raises(featstore.UsageError):
+            mistake()
+    assert store.info().images == 0
+    with pytest.raises(featstore.FeatstoreError, match=r"Image 1: .* 2×2"):
+        store.add([np.eye(8), np.eye(2)])

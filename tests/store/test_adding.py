@@ -154,3 +154,10 @@ def test_bad_input_stores_nothing(store, matrix, keys, message):
     with pytest.raises(FeatstoreError, match=message):
         store.add_features(matrix, keys)
     assert store.sql("select count(*) from images").item() == 0
+
+
+def test_vectors_may_be_a_column_of_lists_or_named_columns_in_any_order(store):
+    matrix = vectors(4)
+    store.add_features(pl.Series(matrix[:2].tolist()), {"n": np.arange(2)})
+    store.add_features(pl.DataFrame(matrix[2:, ::-1], featstore.FEATURE_NAMES[::-1]), {"n": [2, 3]})
+    np.testing.assert_array_equal(stored_matrix(store, "n"), matrix)

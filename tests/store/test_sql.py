@@ -70,3 +70,10 @@ def test_a_mistake_gets_one_line(filled, query, advice):
     with pytest.raises(FeatstoreError, match=advice) as caught:
         filled.sql(query)
     assert "\n" not in str(caught.value)
+
+
+def test_types_that_polars_lacks_come_as_text(store):
+    query = (
+        "select n, to_days(n::int) as age, '101'::bit, union_value(a := 1) from range(3) t(n) order by n desc"
+    )
+    assert store.sql(query).row(0) == (2, "2 days", "101", "1")

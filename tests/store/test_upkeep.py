@@ -128,3 +128,34 @@ def test_a_bad_annotation_changes_nothing(store, images, options, message):
     with pytest.raises(FeatstoreError, match=message):
         store.annotate(**options)
     assert contents(store).equals(before)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_an_edited_export_relabels_and_adds_no_other_column(store, images, tmp_path, ending):
+    path, before = tmp_path / f"all.{ending}", store.sql("from images order by id")
+    store.export(path)
+    table = (
+        pl.read_csv(path, infer_schema=False) if ending == "csv" else pl.read_parquet(path).drop("direction")
+    )
+    getattr(table.with_columns(label=pl.lit("c")), f"write_{ending}")(path)
+    store.annotate(path)
+    assert store.sql("from images order by id").equals(before.with_columns(label=pl.lit("c")))
+    store.annotate(before.select("id", width=pl.lit(1.5)))
+    assert store.sql("select distinct width, user_width from images").rows() == [(24, 1.5)]
+
+
+def test_a_row_without_a_key_matches_no_image(store, images):
+    with pytest.raises(FeatstoreError, match=r"Row 0 .* no halo"):
+        store.annotate(pl.DataFrame({"halo": [None], "label": ["c"]}), on="halo")
+
+
+def test_a_boolean_column_stays_boolean(store, images):
+    store.annotate(set={"sharp": True})
+    store.annotate(set={"sharp": "False"}, where="label = 'b'")
+    assert contents(store)["sharp"].to_list() == [True, True, False]
+
+
+def test_a_manifests_own_ids_are_values_to_set(store, images):
+    (images / "list.csv").write_text("id,path\n7,a/2.tif\n")
+    store.annotate(images / "list.csv")
+    assert contents(store)["user_id"].to_list() == [None, 7, None]
