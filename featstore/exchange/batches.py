@@ -8,10 +8,8 @@ import polars as pl
 
 from featstore.errors import FeatstoreError
 from featstore.progress import progress
-from featstore.store.keys import USER_PREFIX
 from featstore.store.quoting import identifier
 from featstore.store.snapshot import Snapshot
-from featstore.store.views import FEATURE_COLUMNS
 
 BATCH_ROWS = 8192  # 96 MB of features
 SLAB_ROWS = 8 * BATCH_ROWS  # whose keys are fetched in one scan
@@ -83,11 +81,6 @@ class Selection:
         for keys in self.key_batches():
             keys = keys.sort(order)
             yield keys, self.snapshot.matrix(keys["id"].to_numpy())
-
-
-def beside_features(column: str) -> str:
-    """A column's name in a table that also has the features, as in the store's views."""
-    return USER_PREFIX + column if column in FEATURE_COLUMNS else column
 
 
 def select(snapshot: Snapshot, where: str | None) -> Selection:

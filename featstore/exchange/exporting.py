@@ -53,7 +53,7 @@ def export(
     int
         The number of rows or images written.
     """
-    output = Path(output)
+    output = Path(output).expanduser()
     kind = "images" if images else (format or output.suffix.removeprefix(".")).lower()
     _check_options(kind, images, format, long, by, noise_snr is not None or smoothing is not None)
     grid = recipes(scale="none", noise_snr=noise_snr, smoothing=smoothing, seed=seed)

@@ -41,14 +41,14 @@ NAMED_ROWS = """
 
 def write_fit(rows: Selection, path: Path, by: str | None) -> None:
     """Write a data set whose classes are the values of the column `by`."""
-    named = _named(rows, by)
+    ours, named = _are_ours(rows), _named(rows, by)
     labels = sorted(named["class"].drop_nulls().unique(), key=str.encode)
     numbers = {label: number for number, label in enumerate(labels, 1)}
     with path.open("wb") as file:
         file.write(wndchrm.fit_header(labels, len(rows)).encode())
         for batch, matrix in _batches(rows, named):
             classes = [numbers.get(label, 0) for label in batch["class"]]
-            file.writelines(wndchrm.fit_rows(matrix, classes, batch["path"].to_list()))
+            file.writelines(wndchrm.fit_rows(matrix, classes, batch["path"].to_list(), ours))
 
 
 def write_sig(rows: Selection, path: Path) -> None:
@@ -58,17 +58,18 @@ def write_sig(rows: Selection, path: Path) -> None:
             f"A .sig file holds one row, not {len(rows):,}: choose it with --where, "
             "or give a folder and --format sig."
         )
-    text = wndchrm.sig_text(rows.snapshot.matrix(rows.ids)[0], _named(rows, None)["path"][0])
+    text = wndchrm.sig_text(rows.snapshot.matrix(rows.ids)[0], _named(rows, None)["path"][0], _are_ours(rows))
     path.write_bytes(text.encode())
 
 
 def write_sigs(rows: Selection, folder: Path, by: str | None) -> None:
     """Write a folder per class, with files named as wndchrm looks for them beside the images."""
+    ours = _are_ours(rows)
     for batch, matrix in _batches(rows, _named(rows, by)):
         for row, vector in zip(batch.iter_rows(named=True), matrix, strict=True):
             place = folder / safe_name(row["class"]) if row["class"] else folder
             place.mkdir(exist_ok=True)
-            _sig_path(place, row).write_bytes(wndchrm.sig_text(vector, row["path"]).encode())
+            _sig_path(place, row).write_bytes(wndchrm.sig_text(vector, row["path"], ours).encode())
 
 
 def _sig_path(folder: Path, row: dict[str, Any]) -> Path:
@@ -81,7 +82,6 @@ def _sig_path(folder: Path, row: dict[str, Any]) -> Path:
 
 def _named(rows: Selection, by: str | None) -> pl.DataFrame:
     """The id, class and path of each row, in the selection's order."""
-    _check_extractors(rows)
     column = rows.snapshot.column(by) if by else "label" if rows.distinct("label") else "model"
     imported = "imported_row" if "imported_row" in rows.snapshot.columns else "null::bigint"
     named = rows.sql(NAMED_ROWS.format(by=identifier(column), imported=imported))
@@ -100,7 +100,8 @@ def _batches(rows: Selection, named: pl.DataFrame) -> Iterator[tuple[pl.DataFram
             advance(len(batch))
 
 
-def _check_extractors(rows: Selection) -> None:
+def _are_ours(rows: Selection) -> bool:
+    """Whether featstore computed the vectors. A mix is refused, since wndchrm would not notice it."""
     extractors = rows.distinct("extractor")
     if len(extractors) > 1:
         raise FeatstoreError(
@@ -109,3 +110,4 @@ def _check_extractors(rows: Selection) -> None:
         )
     if extractors == ["featstore"]:
         say("Haralick 16 and 17 (24 values) differ from wndchrm's: do not mix these vectors with its own.")
+    return extractors == ["featstore"]

@@ -10,13 +10,13 @@ from featstore.errors import FeatstoreError, UsageError
 from featstore.exchange.sig_names import recipe_in_name
 from featstore.exchange.wndchrm import Vectors, read_vectors
 from featstore.images.folders import Listing, printable, search
-from featstore.pipeline.ingest import Ingested
-from featstore.pipeline.keys import store_keys
+from featstore.pipeline.ingest import Ingested, as_paths
+from featstore.pipeline.keys import common_keys, store_keys
 from featstore.pipeline.rows import recipe_columns
 from featstore.progress import progress
 from featstore.store.database import Database
 from featstore.store.failures import record_failures
-from featstore.store.keys import Keys, as_text
+from featstore.store.keys import Keys
 from featstore.store.row import Row, array_digest, digest
 from featstore.store.writer import Writer
 
@@ -37,13 +37,12 @@ def import_features(db: Database, *files: str | Path, set: Mapping[str, Any] | N
     set : mapping, optional
         Keys for every row, such as {"split": "train"}.
     """
-    given = {name: as_text(value) for name, value in (set or {}).items()}
-    (fixed,) = store_keys([given], ["--set"], OWN_KEYS)
-    paths, failures = find_files(files)
-    earlier, done = _imported_before(db), []
+    (fixed,) = store_keys([common_keys(set)], ["--set"], OWN_KEYS)
+    paths, failures = find_files(as_paths(files))
+    names = [printable(path.resolve()) for path in paths]
+    earlier, done = _imported_before(db, names), []
     with Writer(db) as writer, progress("Importing", len(paths), "files") as advance:
-        for path in paths:
-            name = printable(path.resolve())
+        for path, name in zip(paths, names, strict=True):
             try:
                 rows = list(_rows(path, read_vectors(path), {"imported_from": name, **fixed}))
             except FeatstoreError as error:
@@ -82,29 +81,35 @@ def _rows(path: Path, vectors: Vectors, fixed: Keys) -> Iterator[Row]:
     folder = printable(Path(os.path.normpath(path)).parent.name)
     sizes: Counter[tuple] = Counter(zip(vectors.paths, vectors.labels, strict=True))
     seen: Counter[tuple] = Counter()
-    for number, (vector, own_label, source) in enumerate(zip(*vectors, strict=True)):
+    classes: dict[str, str | None] = {}
+    for number, (vector, own_label, source, ours) in enumerate(zip(*vectors, strict=True)):
         content, label = array_digest(vector), folder if is_sig else own_label
         # Counts the tiles of an image, which share its path; without a path, equal vectors.
         image = (source, own_label) if source else (content,)
         place, seen[image] = seen[image], seen[image] + 1
-        facts: dict[str, Any] = {"input_hash": content, "extractor": EXTRACTOR, "source": source or None}
+        extractor = "featstore" if ours else EXTRACTOR
+        facts: dict[str, Any] = {"input_hash": content, "extractor": extractor, "source": source or None}
         if is_sig:
             facts |= recipe_columns(recipe) | {"recipe": recipe.to_json()}
         elif sizes[image] > 1:
             facts["tile"] = place
         identity = digest(EXTRACTOR, source, content, place, recipe.tile, recipe.rotation)
+        if classes.setdefault(identity, label) != label:  # one image in two classes
+            identity = digest(identity, label)
         facts["origin"] = digest(EXTRACTOR, source, label) if source else identity
         keys = {"label": label, "imported_row": str(number)}
         yield Row(identity, facts, keys | dict(fixed), features=vector)
 
 
-def _imported_before(db: Database) -> dict[str, list[tuple[str, str | None]]]:
+def _imported_before(db: Database, names: list[str]) -> dict[str, list[tuple[str, str | None]]]:
     """For each file, the identity and source of the rows that came from it."""
     with db.snapshot() as snapshot:
-        stored = snapshot.stored_keys(["identity", "source", "extra"], "extractor", [EXTRACTOR])
+        stored = snapshot.stored_keys(
+            ["identity", "source", "extra"], "source", names, "extra['imported_from']"
+        )
     earlier = defaultdict(list)
     for row in stored.to_pylist():
-        earlier[dict(row["extra"]).get("imported_from", "")].append((row["identity"], row["source"]))
+        earlier[dict(row["extra"])["imported_from"]].append((row["identity"], row["source"]))
     return earlier
 
 

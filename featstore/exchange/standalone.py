@@ -6,8 +6,9 @@ import duckdb
 import pyarrow as pa
 
 from featstore.errors import FeatstoreError
-from featstore.exchange.batches import Selection, beside_features
+from featstore.exchange.batches import Selection
 from featstore.features.catalogue import N_FEATURES
+from featstore.store.keys import beside_features
 from featstore.store.quoting import identifier, literal
 
 COPIED = ("feature_info", "haloes", "runs", "predictions", "failures")
@@ -69,8 +70,9 @@ def _fill(connection: duckdb.DuckDBPyConnection, rows: Selection) -> None:
     for name in COPIED:
         with rows.snapshot.execute(f"select * from {name}") as relation:
             connection.from_arrow(relation.to_arrow_table()).create(name)
+    names = rows.snapshot.columns
     aliases = ", ".join(
-        f"images.{identifier(name)} as {identifier(beside_features(name))}" for name in rows.snapshot.columns
+        f"images.{identifier(name)} as {identifier(beside_features(name, names))}" for name in names
     )
     for name, query in VIEWS.items():
         connection.execute(f"create view {name} as {query.format(keys=aliases)}")

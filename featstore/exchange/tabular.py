@@ -9,8 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from featstore.exchange.batches import Selection, beside_features
+from featstore.exchange.batches import Selection
 from featstore.features.catalogue import FEATURE_NAMES, N_FEATURES
+from featstore.store.keys import beside_features
 from featstore.tables import spreadsheet_safe
 
 MARK = "featstore export"  # in a Parquet file's metadata
@@ -82,7 +83,7 @@ def _wide(keys: pa.Table, matrix: np.ndarray) -> pa.Table:
 def _long_keys(rows: Selection) -> dict[str, str]:
     """The columns that some row fills, and their names beside `feature`, `name` and `value`."""
     kept = [name for name in rows.filled_columns() if name not in BULKY_COLUMNS]
-    return {name: beside_features(name) for name in kept}
+    return {name: beside_features(name, rows.snapshot.columns) for name in kept}
 
 
 def _long(keys: pa.Table, matrix: np.ndarray) -> Iterator[pa.Table]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from featstore.errors import FeatstoreError
-from featstore.features.catalogue import FEATURE_NAMES, N_FEATURES
+from featstore.features.catalogue import FEATURE_NAMES, MAXIMAL_CORRELATION, N_FEATURES
 from featstore.store.row import as_stored
 
 VERSION = "4.2"
@@ -20,6 +20,9 @@ MAX_LABEL_BYTES = 49
 MAX_PATH_BYTES = 511
 OTHER_SETS = {"4.1": "the short set", "4.3": "the short colour set", "4.4": "the long colour set"}
 PARSED_ROWS = 256  # at a time
+# The formats have no field for a vector's maker. So featstore writes this value of its own vectors with a
+# plus sign, which changes no number and which wndchrm never writes.
+MARKED = MAXIMAL_CORRELATION[0]
 
 _FIRST_LINE = re.compile(r"([-+]?\d[\d.e+-]*)(?:\s+(\d+\.\d+))?", re.ASCII)
 _POSITIONS = {name: feature for feature, name in enumerate(FEATURE_NAMES)}
@@ -33,6 +36,7 @@ class Vectors(NamedTuple):
     rows: list[np.ndarray]  # float32
     labels: list[str | None]
     paths: list[str]
+    ours: list[bool]  # computed by featstore
 
 
 def read_vectors(path: Path) -> Vectors:
@@ -75,7 +79,7 @@ def _read_sig(lines: Lines) -> Vectors:
         raise FeatstoreError("The file is cut short in its last line.")
     _check_names([(number, words[1].strip() if words[1:] else "") for number, words in rows])
     values = _numbers(pa.array([words[0] for _, words in rows]), [number for number, _ in rows], 1)
-    return Vectors([as_stored(values)], [None], [image])
+    return Vectors([as_stored(values)], [None], [image], [rows[MARKED][1][0].startswith("+")])
 
 
 def _read_fit(classes: str, lines: Lines) -> Vectors:
@@ -88,16 +92,17 @@ def _read_fit(classes: str, lines: Lines) -> Vectors:
     labels = [_next(lines, "the labels")[1] or None for _ in range(n_classes + 1)]
     if labels[0] is not None:
         raise FeatstoreError(f"Line {N_FEATURES + 4} should be empty: it is the label of the unknown class.")
-    vectors = Vectors([], [], [])
+    vectors = Vectors([], [], [], [])
     rows = _rows(lines)
     while block := list(islice(rows, PARSED_ROWS)):
         numbers, texts, paths = zip(*block, strict=True)
-        values = _row_values(texts, numbers)
+        values, ours = _row_values(texts, numbers)
         vectors.rows.extend(as_stored(values[:, :-1]))
         vectors.labels.extend(
             _label(index, labels, at) for index, at in zip(values[:, -1], numbers, strict=True)
         )
         vectors.paths.extend(paths)
+        vectors.ours.extend(ours)
     if len(vectors.rows) != n_rows:
         raise FeatstoreError(f"Line 3 announces {n_rows} rows, but there are {len(vectors.rows)}.")
     if labels == [None, None] and set(vectors.labels) == {"0"}:  # not continuous after all: unlabelled
@@ -134,12 +139,14 @@ def _check_names(names: Sequence[tuple[int, str]]) -> None:
             raise FeatstoreError(f"Line {number} should be {FEATURE_NAMES[feature]}, not {name}.")
 
 
-def _row_values(texts: Sequence[str], numbers: Sequence[int]) -> np.ndarray:
+def _row_values(texts: Sequence[str], numbers: Sequence[int]) -> tuple[np.ndarray, list[bool]]:
+    """The numbers on some lines, and whether each line has featstore's mark."""
     words = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
     for count, number in zip(pc.list_value_length(words).to_pylist(), numbers, strict=True):
         if count != N_FEATURES + 1:
             raise FeatstoreError(f"Line {number} has {count} numbers, not {N_FEATURES} and a class.")
-    return _numbers(words.flatten(), numbers, N_FEATURES + 1).reshape(len(texts), -1)
+    ours = pc.starts_with(pc.list_element(words, MARKED), "+").to_pylist()
+    return _numbers(words.flatten(), numbers, N_FEATURES + 1).reshape(len(texts), -1), ours
 
 
 def _numbers(words: pa.Array, lines: Sequence[int], per_line: int) -> np.ndarray:
@@ -185,25 +192,33 @@ def fit_header(labels: Sequence[str], n_rows: int) -> str:
     return "".join(line + "\n" for line in lines)
 
 
-def fit_rows(matrix: np.ndarray, classes: Sequence[int], paths: Sequence[str]) -> Iterator[bytes]:
+def fit_rows(matrix: np.ndarray, classes: Sequence[int], paths: Sequence[str], ours: bool) -> Iterator[bytes]:
     """The two lines of each row."""
     for start in range(0, len(matrix), PARSED_ROWS):
         part = slice(start, start + PARSED_ROWS)
-        words = _digits(matrix[part])
+        words = _digits(matrix[part], ours)
         lines = pc.binary_join(pa.ListArray.from_arrays(range(0, len(words) + 1, N_FEATURES), words), " ")
         for values, index, path in zip(lines, classes[part], paths[part], strict=True):
             yield b"%b %d\n%b\n" % (values.as_buffer(), index, _path_line(path).encode())
 
 
-def sig_text(vector: np.ndarray, path: str) -> str:
+def sig_text(vector: np.ndarray, path: str, ours: bool) -> str:
     """A whole .sig file. Its class is unknown: wndchrm takes that from the folder."""
-    lines = map("{}\t{}\n".format, _digits(vector).to_pylist(), FEATURE_NAMES)
+    lines = map("{}\t{}\n".format, _digits(vector, ours).to_pylist(), FEATURE_NAMES)
     return f"0\t{VERSION}\n{_path_line(path)}\n{''.join(lines)}"
 
 
-def _digits(values: np.ndarray) -> pa.Array:
+def _digits(values: np.ndarray, ours: bool) -> pa.Array:
     """The fewest digits that give each float32 back; at most nine, which wndchrm's lines have room for."""
-    return pa.array(values.ravel()).cast(pa.string())
+    words = pa.array(values.ravel()).cast(pa.string())
+    if not ours:
+        return words
+    marked = np.zeros(values.shape, bool)
+    marked[..., MARKED] = True
+    mask = pa.array(marked.ravel())
+    return pc.replace_with_mask(
+        words, mask, pc.replace_substring_regex(words.filter(mask), "^([^-])", r"+\1")
+    )
 
 
 def _fits_a_line(text: str, limit: int) -> bool:

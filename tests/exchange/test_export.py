@@ -157,3 +157,9 @@ def test_mistakes_are_named_and_leave_nothing(store, tmp_path, name, options, ca
     with pytest.raises(FeatstoreError, match=cause):
         export(store, tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_prefixed_column_takes_no_other_columns_name(empty, vectors, tmp_path):
+    empty.add_features(vectors[:1], {"name": ["cell"], "user_name": ["lab"]})
+    export(empty, tmp_path / "a.parquet", long=True)
+    assert pl.read_parquet(tmp_path / "a.parquet")["user_user_name", "user_name"].row(0) == ("cell", "lab")

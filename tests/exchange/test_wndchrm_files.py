@@ -55,7 +55,22 @@ def test_round_trip(store, empty, vectors, tmp_path, name, options):
     assert import_features(empty, tmp_path / name).rows.added == 6
     back = empty.sql("select * from features order by source")
     np.testing.assert_array_equal(np.array(back["features"].to_list(), np.float32), vectors)
-    assert back["label"][:3].to_list() == ["=1+1", "10h", "4h"] and set(back["extractor"]) == {"wndchrm"}
+    assert back["label"][:3].to_list() == ["=1+1", "10h", "4h"]
+
+
+@pytest.mark.parametrize("extractor", ["featstore", "wndchrm"])
+@pytest.mark.parametrize("name", ["a.fit", "a.sig"])
+def test_a_round_trip_remembers_who_computed_the_vectors(empty, tmp_path, name, extractor):
+    empty.add_features(np.full((1, 2919), 0.5), extractor=extractor)
+    export(empty, tmp_path / name)
+    empty.remove("true")
+    import_features(empty, tmp_path / name)
+    assert rows(empty, "extractor, list_distinct(features)") == [(extractor, [0.5])]
+
+
+def test_one_image_in_two_classes_is_two_rows(empty, tmp_path):
+    import_features(empty, saved(tmp_path / "a.fit", fit_text([(1, 1, "x.tif"), (1, 2, "x.tif")])))
+    assert rows(empty, "label") == [("a",), ("b",)]
 
 
 def test_tiles_stay_together_and_other_rows_get_other_paths(empty, tmp_path, monkeypatch):
