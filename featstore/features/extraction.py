@@ -1,5 +1,6 @@
 """From an image to its WND-CHARM features."""
 
+import gc
 import hashlib
 import math
 import os
@@ -97,7 +98,13 @@ def ensure_compiled() -> None:
 @cache
 def _kernels() -> ModuleType:
     ensure_compiled()
-    return import_module(_KERNELS)
+    collecting = gc.isenabled()
+    gc.disable()  # loading makes many objects and no garbage
+    try:
+        return import_module(_KERNELS)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _platform() -> str:
