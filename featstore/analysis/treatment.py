@@ -13,8 +13,9 @@ import polars as pl
 from featstore.classifiers.scale_space import describe
 from featstore.errors import FeatstoreError, UsageError
 from featstore.features.catalogue import N_FEATURES
+from featstore.images.plane import Plane
 from featstore.images.preparation import prepare
-from featstore.images.reading import Plane, Reading, as_plane, read_planes
+from featstore.images.reading import Reading, as_plane, read_planes
 from featstore.images.recipe import Recipe, recipes
 from featstore.progress import say
 from featstore.store.row import as_stored
@@ -117,7 +118,8 @@ class Extractor:
 
     def _planes(self, image: Path | np.ndarray, mask: Path | None) -> list[Plane]:
         if isinstance(image, Path):
-            return read_planes(image, replace(self.reading, mask=str(mask) if mask else None))
+            reading = replace(self.reading, mask=str(mask) if mask else None)
+            return read_planes(image, reading, whole=not self.recipes[0][0].shrinks)
         if not isinstance(chosen := self.reading.channel, tuple) or image.ndim != 3:
             return [as_plane(image)]
         if max(chosen) >= image.shape[2]:

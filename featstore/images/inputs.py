@@ -28,6 +28,7 @@ class Input:
     path: Path  # absolute and resolved
     keys: Keys  # lower-case names; always has `label`
     mask: Path | None = None
+    labelled: bool = False  # by the user, and not just by its folder's name
 
 
 def find_inputs(
@@ -152,7 +153,7 @@ def _distinct(entries: list[Entry], manifest: str | Path | None, failures: Failu
                     "remove one, or add a key that tells them apart."
                 )
     return [
-        Input(Path(path), keys, Path(entry.mask).resolve() if entry.mask else None)
+        Input(Path(path), keys, Path(entry.mask).resolve() if entry.mask else None, "label" in entry.keys)
         for path, (entry, keys) in files.items()
     ]
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,6 @@ from featstore.images.formats import open_image
 from featstore.images.frames import Frame, Stack, array_stack
 from featstore.images.masks import objects
 from featstore.images.plane import Plane, check_pixel_count
-
-__all__ = ["Plane", "Reading", "as_plane", "read_planes"]
 
 MAX_PAGE_PIXELS = 2**27  # about 11,500 × 11,500
 MAX_FILE_VALUES = 2**30  # in all the chosen pages of one file
@@ -49,7 +47,7 @@ class Reading:
 
     def to_json(self) -> str:
         """The choices that were made, as text that is equal for equal choices."""
-        chosen = {name: value for name, value in asdict(self).items() if value is not None}
+        chosen = {name: value for name, value in vars(self).items() if value is not None}
         return json.dumps(chosen, sort_keys=True, separators=(",", ":"))
 
     @classmethod

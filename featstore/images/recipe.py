@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -57,6 +58,7 @@ class Recipe:
         """Whether a row has fewer pixels than its picture."""
         return any((self.region, self.downsample, self.tiles))
 
+    @lru_cache(MAX_TILES)  # noqa: B019  (asked for several times per row; recipes are few and small)
     def to_json(self) -> str:
         """The fields that change the pixels, as text that is equal for equal recipes."""
         values = {

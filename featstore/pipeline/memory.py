@@ -18,7 +18,7 @@ from featstore.store.database import Database
 from featstore.store.keys import Keys, parse_value
 from featstore.store.row import Row, array_digest, as_stored, digest
 from featstore.store.schema import IMAGE_COLUMNS
-from featstore.store.writer import Tally, Writer
+from featstore.store.writer import DEFAULTS, Tally, Writer
 
 WORTH_WORKERS = 150 * 256**2  # pixels that take about as long to extract as workers take to start
 SLAB_ROWS = 10_000
@@ -185,6 +185,7 @@ def _names(given: list[Keys], contents: list[str]) -> list[tuple[str, str]]:
             for name, text in keys.items()
             if text is not None
         }
+        values = {name: value for name, value in values.items() if value != DEFAULTS.get(name)}
         name = digest(values)
         if "source" in values or {"halo", "los"} <= values.keys():
             if claimed.setdefault(name, at) != at:

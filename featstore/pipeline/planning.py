@@ -15,7 +15,8 @@ from featstore.images.reading import Reading
 from featstore.images.recipe import Recipe
 from featstore.pipeline.file_job import Job, Request
 from featstore.store.database import Database
-from featstore.store.keys import Keys
+from featstore.store.keys import ANNOTATABLE, Keys
+from featstore.store.schema import IMAGE_COLUMNS
 from featstore.store.snapshot import Snapshot
 
 # The store is asked about this many files at a time.
@@ -134,7 +135,7 @@ class _Known:
 
     def job(self, each: Input, reading: Reading, content: str, texts: dict[Recipe, str]) -> Job:
         rows = self.rows.get(str(each.path), [])
-        job = Job(each.path, each.keys, has_new_content=not rows)
+        job = Job(each.path, _keys(each, rows), has_new_content=not rows)
         gone = list(self.gone.get((each.path.name, content), []))
         current = {reading.to_json(): content}
         same: dict[str, list[Stored]] = defaultdict(list)
@@ -152,7 +153,7 @@ class _Known:
                 gone.append(row)
                 job.has_new_content = True
         for recipe, text in texts.items():
-            if content and _is_complete(same[text], recipe, each.keys):
+            if content and _is_complete(same[text], recipe, job.keys):
                 job.up_to_date += len(same[text])
             else:
                 job.requests.setdefault(reading, Request(content)).asked.append(recipe)
@@ -161,6 +162,21 @@ class _Known:
                 _inherit(job, replace(Reading.from_json(row.reading), mask=reading.mask), content, row)
         job.stored_pixels = frozenset(self.pixels.get(content, ())) | {row.pixel_hash for row in rows}
         return job
+
+
+def _keys(each: Input, rows: list[Stored]) -> Keys:
+    """A file's keys: those given before, unless they are given anew. Its folder's name displaces no label."""
+    given = [json.loads(text).items() for text in {row.given for row in rows}]
+    earlier = {
+        name: text
+        for name, text in (given[0] if given else ())
+        if (name in ANNOTATABLE or name not in IMAGE_COLUMNS)
+        and all((name, text) in other for other in given)
+    }
+    keys = earlier | each.keys
+    if "label" in earlier and not each.labelled and keys["label"] == each.path.parent.name:
+        keys["label"] = earlier["label"]
+    return keys
 
 
 def _inherit(job: Job, reading: Reading, content: str, row: Stored) -> None:

@@ -8,7 +8,6 @@ from featstore.store.delta import Table
 from featstore.store.folder import Folder
 from featstore.store.schema import REPLACED_BY, TABLES, arrow_schema
 from featstore.store.snapshot import Snapshot
-from featstore.store.statements import as_frame
 
 if TYPE_CHECKING:
     import polars as pl
@@ -44,8 +43,7 @@ class Database:
                 self._session = self.snapshot()
             else:
                 self._session.refresh()
-            with self._session.execute(query, params, **frames) as result:
-                return as_frame(result)
+            return self._session.sql(query, params, **frames)
 
     def close(self) -> None:
         """Free the memory of the SQL session, with the views and tables that queries have made."""

@@ -82,7 +82,7 @@ def _row_groups(
             metadata = _metadata(file)
             starts = np.cumsum([0] + [metadata.row_group(g).num_rows for g in range(metadata.num_row_groups)])
             cuts = np.searchsorted(rows, starts)
-            for group in np.flatnonzero(np.diff(cuts)):
+            for group in np.flatnonzero(np.diff(cuts)).tolist():
                 part = slice(cuts[group], cuts[group + 1])
                 pending.append(
                     (positions[part], pool.submit(read, file, metadata, group, rows[part] - starts[group]))

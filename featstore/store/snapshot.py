@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Ids = Sequence[int] | np.ndarray
 
-CATALOGUE = "featstore_catalogue"
+CATALOGUE = "featstore.catalogue"
 
 
 class Snapshot:
@@ -91,10 +91,8 @@ class Snapshot:
 
     def sql(self, query: str, params: Any = None, **frames: Any) -> "pl.DataFrame":
         """The result of a query's last statement. `frames` are visible to it as tables."""
-        import polars as pl
-
         with self.execute(query, params, **frames) as result:
-            return pl.DataFrame() if result is None else result.pl()
+            return statements.as_frame(result)
 
     @contextmanager
     def execute(self, query: str, params: Any = None, **frames: Any) -> Iterator[Any]:
@@ -187,7 +185,7 @@ class Snapshot:
         return [(self.table("images").files[files[part[0]]], rows[part], part) for part in parts]
 
     def _define(self, query: str) -> None:
-        """Create what `query` mentions, after what that mentions in turn."""
+        """Create the views, macros and UDFs that `query` mentions, if they are missing or out of date."""
         from featstore.store.udfs import UDFS
 
         words = set(re.findall(r"\w+", query.lower()))
@@ -198,32 +196,30 @@ class Snapshot:
             self._defined -= view_files.keys() | macro_files.keys()
         if words & {"show", "information_schema", "duckdb_views"}:
             words |= view_files.keys()
-        for name in sorted(words & {*view_files, *macro_files, *UDFS, CATALOGUE}):
+        for name in sorted(words & {*view_files, *macro_files, *UDFS}):
             if name in self._defined:
                 continue
-            self._defined.add(name)
+            self._defined.add(name)  # first, since a macro's statement mentions the macro
             try:
-                if name == CATALOGUE:
-                    self._create_catalogue()
-                elif name in UDFS:
+                if name in UDFS:
                     UDFS[name](self, self.connection)
+                elif name in macro_files:
+                    self._define(macro_files[name])
+                    self._create(macro_files[name])
                 else:
-                    statement = macro_files.get(name) or view_files[name]
-                    # A view reads stored files and the catalogue; its other words are column names.
-                    self._define(
-                        statement if name in macro_files else CATALOGUE * name.startswith("feature_")
-                    )
-                    if name in view_files:
-                        statement = views.fill_in(statement, self.table, self._user_columns)
-                    self.connection.execute(statement)
+                    self._create(views.fill_in(view_files[name], self.table, self._user_columns))
             except BaseException:
                 self._defined.discard(name)
                 raise
 
-    def _create_catalogue(self) -> None:
-        import pyarrow as pa
+    def _create(self, statement: str) -> None:
+        if CATALOGUE in statement and CATALOGUE not in self._defined:
+            import pyarrow as pa
 
-        self.connection.from_arrow(pa.table(feature_info())).create(CATALOGUE)
+            self.connection.execute("create schema if not exists featstore")  # which `show tables` leaves out
+            self.connection.from_arrow(pa.table(feature_info())).create(CATALOGUE)
+            self._defined.add(CATALOGUE)
+        self.connection.execute(statement)
 
 
 def _connect() -> duckdb.DuckDBPyConnection:

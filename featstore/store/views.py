@@ -8,12 +8,9 @@ from pathlib import Path
 
 from featstore.features.catalogue import FEATURE_NAMES, GROUPS
 from featstore.store.delta import KEYS, Table
-from featstore.store.keys import USER_PREFIX
+from featstore.store.keys import beside_features
 from featstore.store.quoting import identifier, literal, parquet_scan
 from featstore.store.schema import GROUP_COLUMNS, IMAGE_COLUMNS, KEY_COLUMNS, TABLES, Columns
-
-# A user's column of one of these names is prefixed in the views that have their own.
-FEATURE_COLUMNS = ("features", "feature", "name", "value")
 
 
 @cache
@@ -28,19 +25,18 @@ def definitions(kind: str) -> dict[str, str]:
 
 def fill_in(template: str, table: Callable[[str], Table], user_columns: Columns) -> str:
     """A view's statement for the current files and columns of a store."""
+    renamed = [beside_features(name, user_columns) for name in user_columns]
 
     def part(match: re.Match[str]) -> str:
         match match[1]:
             case "image_columns":
-                return _image_columns(user_columns)
+                return _image_columns(user_columns, list(user_columns))
             case "image_columns_beside_features":
-                return _image_columns(user_columns, avoid=FEATURE_COLUMNS)
+                return _image_columns(user_columns, renamed)
             case "group_columns":
                 return ", ".join(GROUP_COLUMNS)
             case "group_branches":
-                return _group_branches(
-                    [*IMAGE_COLUMNS, *(_alias(name, FEATURE_COLUMNS) for name in user_columns)]
-                )
+                return _group_branches([*IMAGE_COLUMNS, *renamed])
             case "stored_keys":
                 return scan(key_paths(table("images")), KEY_COLUMNS)
             case stored:
@@ -64,14 +60,10 @@ def scan(paths: Sequence[Path], columns: Columns) -> str:
     return f"(select {nulls} limit 0)"
 
 
-def _alias(name: str, avoid: Sequence[str]) -> str:
-    return USER_PREFIX + name if name in avoid else name
-
-
-def _image_columns(user_columns: Columns, avoid: Sequence[str] = ()) -> str:
+def _image_columns(user_columns: Columns, aliases: list[str]) -> str:
     typed = [
-        f"extra[{literal(name)}]::{kind} as {identifier(_alias(name, avoid))}"
-        for name, kind in user_columns.items()
+        f"extra[{literal(name)}]::{kind} as {identifier(alias)}"
+        for (name, kind), alias in zip(user_columns.items(), aliases, strict=True)
     ]
     return ", ".join([*map(identifier, IMAGE_COLUMNS), *typed])
 

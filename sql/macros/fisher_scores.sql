@@ -18,6 +18,6 @@ featstore_fisher_scores as (
 
 select feature, name, score
 from featstore_fisher_scores
-join featstore_catalogue using (feature)
+join featstore.catalogue using (feature)
 where score is not null
 order by feature;

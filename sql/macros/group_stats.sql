@@ -9,6 +9,6 @@ select
     max(score) as max,
     stddev_pop(score) as std
 from (select feature, score from query_table(scores))
-join featstore_catalogue using (feature)
+join featstore.catalogue using (feature)
 group by family, feature_group
 order by mean desc, feature_group;

@@ -4,6 +4,10 @@ create or replace view feature_values as
 with featstore_rows as not materialized (
     select $image_columns_beside_features, $group_columns
     from $stored_images
+),
+
+featstore_catalogue as not materialized (
+    select feature, name from featstore.catalogue
 )
 
 $group_branches;

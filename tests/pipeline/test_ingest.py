@@ -150,6 +150,15 @@ def test_a_manifest_keeps_its_columns_and_fills_haloes(store, images):
     ]
 
 
+def test_ingesting_by_folder_keeps_what_a_manifest_gave(store, images):
+    (images / "list.csv").write_text("path,label,split,well\na/1.tif,treated,test,007\n")
+    store.ingest(manifest=images / "list.csv", jobs=1)
+    store.ingest(images / "a/1.tif", rotations=4, jobs=1)
+    assert store.sql("select label, split, well from images").rows() == [("treated", "test", "007")] * 4
+    store.ingest(images / "a/1.tif", rotations=4, set={"label": "a"}, jobs=1)
+    assert store.sql("select distinct label from images").item() == "a"
+
+
 def test_an_unreadable_file_is_named_and_the_rest_stored(store, images, cli, write_images):
     (images / "a/bad.tif").write_bytes(b"not an image")
     assert "bad.tif" in cli("ingest", store.path, images, status=1).stderr

@@ -85,6 +85,11 @@ def test_users_columns_keep_their_types_and_text(store):
     )
 
 
+def test_a_users_name_and_user_name_stay_apart(store):
+    store.add_features(vectors(1), {"name": ["x"], "user_name": ["y"]})
+    assert store.sql("select user_user_name, user_name from features").row(0) == ("x", "y")
+
+
 def test_a_column_widens_to_hold_later_values(store):
     for seed, (dose, expected) in enumerate([(1, {1}), (0.5, {1.0, 0.5}), ("high", {"1", "0.5", "high"})]):
         store.add_features(vectors(1, seed), {"dose": [dose]})
