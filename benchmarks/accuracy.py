@@ -1,4 +1,4 @@
-"""Measure the errors of WND and `auto` on identical folds, and write the table of docs/beyond.md.
+"""Measure WND against `auto` on identical folds, and the outlier flag; write the tables of docs/beyond.md.
 
     python benchmarks/accuracy.py WORK SET...
 
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 import featstore
 from featstore.classifiers.calibration import expected_calibration_error
@@ -26,6 +27,7 @@ RUNS = {
 }
 SIMULATION = "demo simulation"
 LINES_OF_SIGHT = 4
+NOISE_FOLDS = 4
 
 
 def measure(store: featstore.Store, options: dict) -> dict:
@@ -46,7 +48,7 @@ def measure(store: featstore.Store, options: dict) -> dict:
 def table(sets: dict[str, list[dict]]) -> str:
     """From each set's measurements, in the order of RUNS, to Markdown."""
     header = ["Set", "Images", "Classes", *RUNS, "Ratio", "Calibration error, WND → `auto`"]
-    lines, errors = [header, ["---"] * len(header)], []
+    lines, errors = [], []
     for name, runs in sets.items():
         plain, best = runs[0], runs[-1]
         if any(run["folds"] != plain["folds"] for run in runs):
@@ -61,12 +63,38 @@ def table(sets: dict[str, list[dict]]) -> str:
             errors.append([run["error"] for run in runs])
     means, ratio = np.mean(errors, axis=0), np.mean([row[-1] / row[0] for row in errors])
     lines.append(["mean of the real sets", "", "", *(f"{mean:.3f}" for mean in means), f"{ratio:.2f}", ""])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown(header, lines)
 
 
-def write(sets: dict[str, list[dict]]) -> None:
-    marked = re.compile(r"(?<=<!-- accuracy -->\n).*(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(marked.sub(lambda _: table(sets) + "\n", PAGE.read_text()))
+def outliers(store: featstore.Store) -> str:
+    """What WND, trained on clean maps, makes of noisy maps of haloes that it has not seen."""
+    parts = []
+    for fold in range(NOISE_FOLDS):
+        held = f"""(model, halo) in (
+            select model, halo from haloes where coalesce(counterpart, halo) % {NOISE_FOLDS} = {fold})"""
+        train, test = f"split = 'train' and not {held}", f"split = 'test' and {held}"
+        store.classify(by="model", train=train, test=test, pool="noise_snr", save="clean", record=False)
+        rows = store.sql(f"select id, noise_snr from images where {test}")
+        with store.snapshot() as snap:
+            parts.append(rows.hstack(store.predict("clean", snap.pixels(rows["id"]), jobs=1)))
+    commonest = pl.col("predicted").unique_counts().max() / pl.len()
+    shares = pl.concat(parts).group_by("noise_snr").agg(commonest, pl.col("outlier").mean())
+    snr, *columns = shares.sort("noise_snr", descending=True)
+    names = ("Share of the commonest prediction", "Flagged")
+    lines = [
+        [name, *(f"{100 * share:.0f} %" for share in column)]
+        for name, column in zip(names, columns, strict=True)
+    ]
+    return markdown(["Signal-to-noise ratio", *(f"{each:g}" for each in snr)], lines)
+
+
+def markdown(header: list[str], lines: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
+
+
+def write(name: str, text: str) -> None:
+    marked = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    PAGE.write_text(marked.sub(lambda _: text + "\n", PAGE.read_text()))
 
 
 def main(work: Path, *folders: Path) -> None:
@@ -77,7 +105,11 @@ def main(work: Path, *folders: Path) -> None:
     featstore.simulate(work / "simulation", "demo")
     stores[SIMULATION] = featstore.open(work / "simulation.store", create=True)
     stores[SIMULATION].project(work / "simulation", train_los=LINES_OF_SIGHT, test_los=0, rotations=8)
-    write({name: [measure(store, options) for options in RUNS.values()] for name, store in stores.items()})
+    sets = {name: [measure(store, options) for options in RUNS.values()] for name, store in stores.items()}
+    write("accuracy", table(sets))
+    noisy = featstore.open(work / "noisy.store", create=True)
+    noisy.project(work / "simulation", train_los=LINES_OF_SIGHT, noise_snr="inf,20,10,5,2,1")
+    write("outliers", outliers(noisy))
 
 
 if __name__ == "__main__":

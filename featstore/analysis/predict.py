@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from featstore import workers
+from featstore.analysis.experiment import run_means
 from featstore.analysis.saved import Classifier, load
 from featstore.analysis.treatment import PLACE, Extractor, Picture
 from featstore.classifiers.methods import NEIGHBOUR_METHODS
@@ -183,8 +184,9 @@ def _classified(
 ) -> pl.DataFrame:
     features = np.stack([np.moveaxis(picture.features, 0, 2) for _, picture in batch])
     views = features[..., classifier.channel, columns]  # (n_images, n_tiles, n_rotations, n_columns)
-    tiles = (views / views.shape[2]).sum(axis=2).reshape(-1, len(columns))
-    rows = views.reshape(-1, len(columns)) if classifier.method in NEIGHBOUR_METHODS else tiles
+    rows = views.reshape(-1, len(columns))
+    _, tiles = run_means(rows, np.arange(len(rows)) // views.shape[2])
+    rows = rows if classifier.method in NEIGHBOUR_METHODS else tiles
     similarities = (
         classifier.model.similarities(rows).reshape(len(batch), -1, len(classifier.classes)).mean(axis=1)
     )

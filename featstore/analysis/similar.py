@@ -82,10 +82,10 @@ def _queries(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A row of features for each channel and tile of the image, and each row's channel, or −1."""
     if isinstance(image, int | np.integer):
-        matrix = snap.matrix([int(image)])
-        return matrix, snap.sql(
-            "select coalesce(channel, -1) from images where id = ?", [int(image)]
-        ).to_numpy()[0]
+        channel = snap.sql("select coalesce(channel, -1) from images where id = ?", [int(image)]).to_series()
+        if channel.is_empty():
+            raise FeatstoreError(f"There is no file {image}, and no stored image with that id.")
+        return snap.matrix([int(image)]), channel.to_numpy()
     if not isinstance(image, np.ndarray) and not (image := Path(image)).is_file():
         raise FeatstoreError(
             f"There is no file {image}; give an image file, or an id from the view `images`."
@@ -96,6 +96,4 @@ def _queries(
     if others:
         raise UsageError("The file holds several pictures; choose one with --page N or --hdu N.")
     channels = [-1 if channel is None else channel for channel in picture.channels]
-    return picture.features.reshape(-1, picture.features.shape[-1]), np.repeat(
-        channels, picture.features.shape[1]
-    )
+    return picture.features.reshape(-1, N_FEATURES), np.repeat(channels, picture.features.shape[1])

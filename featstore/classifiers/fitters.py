@@ -13,10 +13,12 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from featstore.classifiers.scorers import Scorer, tree_arrays
+from featstore.classifiers.threads import threaded
 from featstore.classifiers.training import Training
 
 TREES, DRAFT_TREES = 300, 80
 TREE_ROWS = 3000  # rows that one tree sees, which bounds its time and its size
+THREADED_ROWS = 500  # smaller trees grow faster than threads hand them out
 BOOSTING_ROUNDS = 120
 HIDDEN_UNITS = 128
 NETWORK_STEPS = 1500  # minibatches of BATCH_ROWS, whatever the size of the training set
@@ -66,8 +68,8 @@ def svm(data: Training, focus: float, cost: float) -> Scorer:
     if targets.shape[1] == 2:
         targets = targets[:, 1:]
     weights, bias = np.zeros(targets.shape), np.zeros(targets.shape[1])
-    for column, target in enumerate(targets.T):
-        estimator = SVC(C=cost, kernel="precomputed").fit(gram, target)
+    machines = threaded(lambda target: SVC(C=cost, kernel="precomputed").fit(gram, target), list(targets.T))
+    for column, estimator in enumerate(machines):
         weights[estimator.support_, column] = estimator.dual_coef_[0]
         bias[column] = estimator.intercept_[0]
     return kernel.scorer(_per_class(weights), _per_class(bias))
@@ -92,6 +94,7 @@ def forest(data: Training) -> Scorer:
         DRAFT_TREES if data.draft else TREES,
         bootstrap=large,
         max_samples=TREE_ROWS if large else None,
+        n_jobs=-1 if len(data.classes) > THREADED_ROWS else None,
         random_state=data.seed,
     ).fit(np.asfortranarray(data.scaled), data.classes)
     trees = [member.tree_ for member in estimator.estimators_]

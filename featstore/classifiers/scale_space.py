@@ -38,7 +38,7 @@ def describe(pixels: np.ndarray) -> np.ndarray:
         octaves.append(_pooled(level))
     pooled = np.array(octaves, np.float64)  # (octave, zone, map, statistic)
     parts = (
-        pooled * min(span, np.finfo(np.float32).max / 16),
+        pooled * min(span, float(np.finfo(np.float32).max) / 16),
         _relative(pooled[:, :, 1:, OVER_CONTRAST], pooled[:, :, 1:2, -1:]),
         _relative(pooled[1:, :, :, OVER_FINER], pooled[:-1, :, :, OVER_FINER]),
     )

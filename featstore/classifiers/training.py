@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from featstore.classifiers.scorers import Scorer, squared_distances
 
 COMPONENTS = 512  # principal components given to the linear learners and the network
+EXACT_RANK = 2000  # past this, a randomised decomposition finds them sooner
 KERNEL_ROWS = 6000  # kernel learners cost the square of their rows or more, so they see at most this many
 
 
@@ -63,13 +65,15 @@ class Training:
     def axes(self) -> np.ndarray:
         """The leading principal axes, as columns, scaled so that the total variance is 1."""
         centred = self.scaled - self.centre
-        wide = len(centred) < centred.shape[1]
-        squares, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-        kept = max(1, min(COMPONENTS, int((squares > 1e-6 * squares[-1]).sum())))
-        total = squares.sum() / len(centred)
-        squares, vectors = squares[-kept:], vectors[:, -kept:]
+        total = np.einsum("ij,ij->i", centred, centred).mean()
         if total <= 0:
             return np.zeros((centred.shape[1], 1), np.float32)
+        if min(centred.shape) > EXACT_RANK:
+            return randomized_svd(centred, COMPONENTS, n_iter=2, random_state=self.seed)[2].T / np.sqrt(total)
+        wide = len(centred) < centred.shape[1]
+        squares, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+        kept = min(COMPONENTS, int((squares > 1e-6 * squares[-1]).sum()))
+        squares, vectors = squares[-kept:], vectors[:, -kept:]
         return (centred.T @ vectors / np.sqrt(squares) if wide else vectors) / np.sqrt(total)
 
     @cached_property

@@ -153,6 +153,15 @@ def test_a_seed_repeats_and_top_keeps_the_planted_features():
     assert methods.fit("lda", matrix, classes, groups=np.arange(90), top=3).features.tolist() == [0, 1, 2]
 
 
+def test_randomised_components_span_the_leading_exact_ones(monkeypatch):
+    matrix = blobs(200, n_features=40)[0] * np.geomspace(1, 1e-3, 40, dtype=np.float32)
+    monkeypatch.setattr(training, "COMPONENTS", 5)
+    exact = Training(matrix, np.ones((200, 1)), 0).components
+    monkeypatch.setattr(training, "EXACT_RANK", 10)
+    quick = Training(matrix, np.ones((200, 1)), 0).components
+    np.testing.assert_allclose(quick @ quick.T, exact @ exact.T, atol=1e-2)
+
+
 def test_a_subsampled_kernel_keeps_a_rare_class(monkeypatch):
     monkeypatch.setattr(training, "KERNEL_ROWS", 20)
     classes = np.repeat([0, 1, 2], [100, 1, 99])
