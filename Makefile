@@ -27,4 +27,5 @@ bench: .venv/.synced
 .venv/.synced: pyproject.toml uv.lock
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
 	$(SYNC) --python $(BIN)/python
+	$(BIN)/python -m compileall -q featstore cli
 	touch $@

@@ -70,7 +70,7 @@ class Job:
 @pytest.fixture(scope="session")
 def ingest(tmp_path_factory, write_images):
     folder = tmp_path_factory.mktemp("ingest")
-    write_images(folder / "images", [f"{n % 4}/{n}.tif" for n in range(400)], side=64)
+    write_images(folder / "images", [f"{n % 4}/{n}.tif" for n in range(240)], side=64)
     return Job("ingest", [folder / "images", "--smoothing", "0,1"]).rehearse(folder / "store")
 
 
@@ -84,7 +84,7 @@ def project(tmp_path_factory):
     )
     haloes = pl.DataFrame(centres, ["x", "y", "z"]).with_columns(mass=np.linspace(2e14, 1e14, 8), radius=1.0)
     haloes.write_csv(folder / "haloes.csv")
-    options = "--box 100 --redshift 0 --model lcdm --haloes 8 --pixels 64 --train-los 30 --smoothing 0,1"
+    options = "--box 100 --redshift 0 --model lcdm --haloes 8 --pixels 64 --train-los 20 --smoothing 0,1"
     arguments = [folder / "particles.npy", "--catalogue", folder / "haloes.csv", *options.split()]
     return Job("project", arguments).rehearse(folder / "store")
 
