@@ -130,7 +130,8 @@ def _pairs(
         ratios = known.means[rows, a] - known.means[rows, b]
         distances = evidence.separation(ratios, classes[rows] == a, groups[rows], seed)
         needed, most, fewest = (evidence.haloes_needed(distance, level) for distance in distances)
-        ceiling = float(evidence.success_rate(distances[0], len(np.unique(groups[rows]))))
+        useful = len(np.unique(groups[rows])) / evidence.CROSS_VALIDATION
+        ceiling = float(evidence.success_rate(distances[0], useful))
         pairs.append((names[a], names[b], float(distances[0]), needed, fewest, most, ceiling))
         rates = {
             key: evidence.success_rate(each, CURVE)

@@ -14,6 +14,9 @@ from scipy import linalg, special, stats
 BOOTSTRAPS = 1000
 SMALLEST_PROBABILITY = 1e-4  # WND's similarities reach 1e-100, and one such halo would outvote the rest
 VARIANCE_FLOOR = 1e-6
+# Cross-validated scores are not independent: any two haloes score each other. Where the signal is weak,
+# that doubles the variance of their mean.
+CROSS_VALIDATION = 2
 
 
 @dataclass(frozen=True)
@@ -69,15 +72,26 @@ def posterior(known: Haloes, classes: np.ndarray, unknown: Haloes) -> tuple[np.n
     centres = np.stack([known.means[classes == each].mean(axis=0) for each in range(len(counts))])
     scatter, freedom = known.means - centres[classes], len(classes) - len(counts)
     covariance = scatter.T @ scatter / freedom + VARIANCE_FLOOR * np.eye(len(counts))
+    of_one, of_mean = (
+        contrasts @ each @ contrasts.T for each in (covariance, known.mean_covariance(covariance, unknown))
+    )
+    centres = (centres - unknown.means.mean(axis=0)) @ contrasts.T
     logs, p_values = np.zeros((2, len(counts)))
-    for each, (centre, count) in enumerate(zip(centres, counts, strict=True)):
-        shape = contrasts @ (known.mean_covariance(covariance, unknown) + covariance / count) @ contrasts.T
-        offset = contrasts @ (unknown.means.mean(axis=0) - centre)
-        logs[each] = stats.multivariate_t(shape=shape, df=freedom).logpdf(offset)
+    for each, (centre, shrunk) in enumerate(zip(centres, _shrunk(centres, counts, of_one), strict=True)):
+        shape = of_mean + CROSS_VALIDATION * of_one / counts[each]
+        logs[each] = stats.multivariate_t(shape=shape, df=freedom).logpdf(shrunk)
         p_values[each] = stats.f.sf(
-            offset @ np.linalg.solve(shape, offset) / len(offset), len(offset), freedom
+            centre @ np.linalg.solve(shape, centre) / len(centre), len(centre), freedom
         )
     return special.softmax(logs), p_values
+
+
+def _shrunk(centres: np.ndarray, counts: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """The classes' means, drawn together the more, the better chance explains their scatter."""
+    offsets = centres - np.average(centres, axis=0, weights=counts)
+    found = counts @ np.vecdot(offsets, np.linalg.solve(covariance, offsets.T).T)
+    by_chance = CROSS_VALIDATION * centres.shape[1] ** 2
+    return centres - offsets * by_chance / (found + by_chance)
 
 
 def separation(ratios: np.ndarray, first: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
@@ -106,10 +120,11 @@ def separation(ratios: np.ndarray, first: np.ndarray, groups: np.ndarray, seed: 
         means.append(total / n)
         variances.append((squares / n - (total / n) ** 2) * side.sum() / (side.sum() - 1))
     distances = (means[0] - means[1]) / np.sqrt(np.mean(variances, axis=0) + VARIANCE_FLOOR)
-    return np.r_[distances[0], np.quantile(distances[1:], [0.025, 0.975])]
+    reach = np.quantile(distances[1:], [0.025, 0.975]) - np.median(distances[1:])
+    return distances[0] + np.sqrt(CROSS_VALIDATION) * np.r_[0, reach]
 
 
-def success_rate(distance: np.ndarray | float, haloes: np.ndarray | int) -> np.ndarray:
+def success_rate(distance: np.ndarray | float, haloes: np.ndarray | float) -> np.ndarray:
     """The chance that the mean of so many haloes is nearer to the right one of two classes."""
     return special.ndtr(np.maximum(distance, 0) * np.sqrt(haloes) / 2)
 

@@ -16,15 +16,37 @@ def views(rng, classes, n_views, signal=0.3):
 
 
 @pytest.mark.parametrize(("n_haloes", "n_views"), [(1, 8), (10, 1), (10, 8), (300, 8)])
-def test_the_posterior_is_right_as_often_as_it_claims(n_haloes, n_views):
+def test_the_posterior_is_right_at_least_as_often_as_it_claims(n_haloes, n_views, monkeypatch):
+    monkeypatch.setattr(evidence, "CROSS_VALIDATION", 1)  # these scores are independent
     rng, classes, outcomes = np.random.default_rng(0), np.arange(90) % 3, []
     for truth in np.arange(450) % 3:
         unknown = views(rng, np.full(n_haloes, truth), n_views)
         found, p_values = evidence.posterior(views(rng, classes, 8), classes, unknown)
         outcomes.append((found.max(), found.argmax() == truth, p_values[truth] < 0.05))
     claimed, achieved, rejected = np.mean(outcomes, axis=0)
-    assert achieved == pytest.approx(claimed, abs=0.07)
+    assert -0.07 < achieved - claimed < 0.15  # with far more haloes than in training, it errs towards doubt
     assert rejected < 0.09
+
+
+@pytest.mark.parametrize("signal", [0.3, 1.0])
+def test_the_posterior_from_cross_validated_scores_is_not_overconfident(signal):
+    rng, fold, outcomes = np.random.default_rng(0), np.arange(260) // 2 % 5, []
+    known = np.arange(260) < 60
+    for truth in np.arange(300) % 2:
+        classes = np.where(known, np.arange(260) % 2, truth)
+        matrix, scores = (
+            rng.normal(size=(260, 20)) + signal * np.eye(20)[0] * classes[:, None],
+            np.zeros((260, 2)),
+        )
+        for held in fold == np.arange(5)[:, None]:
+            zero, one = (matrix[known & ~held & (classes == each)].mean(axis=0) for each in (0, 1))
+            scores[held, 1] = (matrix[held] - (zero + one) / 2) @ (one - zero)
+        sides = [Haloes.of(scores[side], np.arange(side.sum())) for side in (known, ~known)]
+        found, _ = evidence.posterior(sides[0], classes[known], sides[1])
+        outcomes.append((found.max(), found.argmax() == truth))
+    claimed, achieved = np.mean(outcomes, axis=0)
+    assert achieved > claimed - 0.06
+    assert (claimed > 0.7) == (signal == 1)
 
 
 def test_haloes_between_the_models_fit_none():
@@ -54,6 +76,17 @@ def test_haloes_needed_agrees_with_drawing_that_many():
     assert (above[0] + 1 - above[1]) / 2 == pytest.approx(0.95, abs=0.01)
     assert evidence.success_rate(distance, needed - 1) < 0.95 <= evidence.success_rate(distance, needed)
     assert evidence.haloes_needed(-0.1, 0.95) is None
+
+
+def test_cross_validation_seldom_finds_a_gap_between_equal_models():
+    rng, first, fold, found = np.random.default_rng(0), np.arange(60) % 2 == 0, np.arange(60) // 12, []
+    for seed in range(200):
+        matrix, ratios = rng.normal(size=(60, 40)), np.empty(60)
+        for held in fold == np.arange(5)[:, None]:
+            ratios[held] = matrix[held] @ (matrix[~held & first].mean(0) - matrix[~held & ~first].mean(0))
+        _, low, high = evidence.separation(ratios, first, np.arange(60), seed)
+        found.append(low > 0 or high < 0)
+    assert np.mean(found) < 0.08
 
 
 def test_a_shared_value_undoes_shrinkage_and_its_interval_covers():
