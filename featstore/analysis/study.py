@@ -82,7 +82,11 @@ def sweep(runner: Runner) -> Finding:
     table = points.with_columns(
         pl.col("run").is_in(best["run"].to_list()).alias(name) for name, best in flags.items()
     )
-    return _grid(runner, "rates", table)
+    found, case = _grid(runner, "rates", table), runner.plan.fiducial
+    if len(runner.plan.grid(case)) > 1:
+        return found
+    advice = _project(case.models, PAPER_GRID, case)
+    return replace(found, notes=[f"There are no images of other noise or smoothing to sweep over. {advice}"])
 
 
 def wnd_vs_wnn(runner: Runner) -> Finding:

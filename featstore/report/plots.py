@@ -223,6 +223,7 @@ def dendrogram(names: Sequence[str], distances: np.ndarray) -> Panel:
 def mosaic(gallery: Gallery) -> Panel:
     """A gallery as a figure."""
     columns = max(len(pictures) for _, pictures in gallery.rows)
+    names = [shortened(name) for name, _ in gallery.rows]
 
     def draw(axes: Axes) -> None:
         for y, (_, pictures) in enumerate(gallery.rows):
@@ -231,13 +232,11 @@ def mosaic(gallery: Gallery) -> Panel:
                 extent = (x, x + width, 1.15 * y + height, 1.15 * y)
                 axes.imshow(pixels, "gray", vmin=0, vmax=255, extent=extent, interpolation="none")
                 axes.text(x, 1.15 * y + 1.05, shortened(caption.text, 16), size=7, in_layout=False)
-        axes.set_yticks(
-            1.15 * np.arange(len(gallery.rows)) + 0.47, [shortened(name) for name, _ in gallery.rows]
-        )
+        axes.set_yticks(1.15 * np.arange(len(gallery.rows)) + 0.47, names)
         axes.set(xticks=[], xlim=(0, columns), ylim=(1.15 * len(gallery.rows), 0), frame_on=False)
         axes.tick_params(length=0)
 
-    return Panel(draw, size=(1.0 + columns, 0.3 + 1.15 * len(gallery.rows)))
+    return Panel(draw, size=(0.5 + 0.09 * max(map(len, names)) + columns, 0.3 + 1.15 * len(gallery.rows)))
 
 
 def _legend(axes: Axes, handles: Sequence[Patch] | None = None) -> None:

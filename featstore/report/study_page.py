@@ -72,7 +72,7 @@ def verdict(result: Result) -> str:
 
 
 def _summary(study: Study) -> Section:
-    done = f"{len(study.findings)} of the {len(ANALYSES)} analyses were made."
+    done = f"{len(study.findings) if study.skipped else 'All'} of the {len(ANALYSES)} analyses were made."
     if study.skipped:
         done += " The store has no images for the others, whose sections say how to add them."
     if "fiducial" not in study.findings:

@@ -13,6 +13,7 @@ from featstore.analysis.study_runs import Outcome
 from featstore.analysis.study_tables import three_rates
 from featstore.report import galleries, paper, plots, rankings, rates, study_curves
 from featstore.report.blocks import Block, Card, Cell, Figure, HeatMap, Row, Table, Text
+from featstore.report.study_curves import SWEPT
 from featstore.report.wording import DASH, counted, listed, number, percent, rate_cell, share_cell, span
 from featstore.store.snapshot import Snapshot
 
@@ -99,7 +100,11 @@ class Sections:
         return [shown, rate_table(runs, "Every pair, with its shuffled rate", folded=True)]
 
     def sweep(self, found: Finding) -> list[Block]:
-        text = f"{counted(len(found.table), 'run')} over noise, smoothing and the share of features kept."
+        levels, smoothings = (listed(map(number, found.table[name].unique().sort())) for name in SWEPT[1:])
+        text = (
+            f"{counted(len(found.table), 'run')} over the share of features kept, at SNR {levels}, "
+            f"with smoothing {smoothings}. Smoothing is a Gaussian's σ, in pixels."
+        )
         return [Text(text), *study_curves.sweep(found.table, self.case)]
 
     def best(self, found: Finding) -> list[Block]:
