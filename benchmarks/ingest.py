@@ -1,4 +1,4 @@
-"""`ingest` of 256×256 TIFF files, half sparse halo maps and half dense textures, on all cores, start-up included.
+"""`ingest` of 256×256 TIFF files, half sparse maps and half dense textures, on all cores, start-up included.
 
 The floor is one bare `extract` loop per core, side by side, over the same images already in memory and with
 start-up left out. The floor of the quick commands is an interpreter that imports the libraries they need.

@@ -30,9 +30,9 @@ TOPICS = {
 INTRODUCTION = """# Performance
 
 `make bench` measures everything here and writes this page; `make bench TOPICS="ingest scale"` redoes some
-sections. The peer, `charmfeatures`, needs a C compiler to install. A time stands beside its peer or floor from
-the same run, since ratios carry over between machines better than seconds do. Memory is the peak of the largest
-process.
+sections. The peer, `charmfeatures`, needs a C compiler to install. A time stands beside its peer or floor
+from the same run, since ratios carry over between machines better than seconds do. Memory is the peak of the
+largest process.
 
 Machine: {machine}.
 """

@@ -153,7 +153,8 @@ def draw_other_ratios(axes, found, models):
             )
     axes.set(title=f"Power by model: {found.settings.preset}, z = 0", xlabel="k [h/Mpc]")
     axes.set_ylabel("power over ΛCDM's")
-    axes.legend(ncols=2, fontsize="small")
+    axes.set_ylim(top=axes.get_ylim()[1] + 0.06)  # room for the legend
+    axes.legend(ncols=4, fontsize="small", loc="upper center")
 
 
 def draw_ratios(axes, folders):

@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+import featstore
 from featstore.cli.options import Format, FormatOption, OutputOption, SeedOption, StorePath, WhereOption
 from featstore.cli.output import chosen_format, emit, to_json, write
 from featstore.cli.selecting import (
@@ -18,8 +20,6 @@ from featstore.cli.selecting import (
     TestOption,
     TrainOption,
 )
-
-import featstore
 from featstore.errors import UsageError
 from featstore.progress import say
 

@@ -30,7 +30,7 @@ QUERIES = {
 @app.command()
 def demo(
     folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="A new folder, or an earlier demo's.")
+        Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier demo's.")
     ] = Path("demo"),
     seed: Annotated[int | None, typer.Option(min=0, help="Seed of the initial conditions.")] = None,
     jobs: JobsOption = None,
@@ -47,9 +47,9 @@ def demo(
         summary(done.by_model, Format.table),
         _paragraph(
             "Each row is a true model, and each → column counts the test images that were given that name. "
-            "The test images are new views of the training haloes, as in the paper, so a classifier can score "
-            f"by recognising a halo. {_verdict(done.by_model)} Expect gravity to show only weakly here: this "
-            "mesh does not resolve the inside of a halo. The paper's finer simulations gave 61 %."
+            "The test images are new views of the training haloes, as in the paper, so a classifier can "
+            f"score by recognising a halo. {_verdict(done.by_model)} Expect gravity to show only weakly: "
+            "this mesh does not resolve the inside of a halo. The paper's finer simulations gave 61 %."
         ),
         "\nAT WHICH REDSHIFT WAS IT SEEN?",
         summary(done.by_redshift, Format.table),
@@ -77,6 +77,6 @@ def _verdict(result: "Result") -> str:
         "above" if rate.low > result.chance else "below" if rate.high < result.chance else "consistent with"
     )
     return (
-        f"On haloes that training never saw, {percent(rate.accuracy).strip()} are right, which at 95 % confidence "
-        f"is {relation} chance ({percent(result.chance).strip()})."
+        f"On haloes that training never saw, {percent(rate.accuracy).strip()} are right, which at "
+        f"95 % confidence is {relation} chance ({percent(result.chance).strip()})."
     )

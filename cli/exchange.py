@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from featstore.cli.options import SeedOption, StorePath, WhereOption, assignments
 
+from featstore.cli.options import SeedOption, StorePath, WhereOption, assignments
 from featstore.progress import say
 
 app = typer.Typer()
@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command("import")
 def import_(
     store: StorePath,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=".fit and .sig files, or folders.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help=".fit and .sig files, or folders.")],
     set: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="A key for every row; may be repeated.")
     ] = None,

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+import featstore
 from featstore.cli.options import Format, FormatOption, OutputOption, SeedOption, StorePath, WhereOption
 from featstore.cli.output import chosen_format, emit, render, to_json, write
 from featstore.cli.selecting import FoldsOption, GroupOption, PoolOption, TrainOption
 from featstore.cli.summary import MOST_PREDICTIONS, percent, span
-
-import featstore
 from featstore.errors import UsageError
 from featstore.progress import say
 

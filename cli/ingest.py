@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from featstore.cli import preparation
-from featstore.cli.options import JobsOption, SchedulerOption, SeedOption, StorePath, assignments
 
 import featstore
+from featstore.cli import preparation
+from featstore.cli.options import JobsOption, SchedulerOption, SeedOption, StorePath, assignments
 from featstore.progress import say
 
 app = typer.Typer()
@@ -20,7 +20,7 @@ def ingest(
     store: StorePath,
     sources: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[SOURCE]...", help="Image files, or folders to search in depth."),
+        typer.Argument(metavar="SOURCE", help="Image files, or folders to search in depth."),
     ] = None,
     pattern: Annotated[
         str | None, typer.Option(help="Keys from paths, such as '{model}/z{redshift}/h{halo}_{los}.tif'.")

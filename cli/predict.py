@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+import featstore
 from featstore.cli.options import (
     Format,
     FormatOption,
@@ -17,8 +19,6 @@ from featstore.cli.options import (
     WhereOption,
 )
 from featstore.cli.output import chosen_format, emit, render, writing
-
-import featstore
 from featstore.progress import say
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def predict(
     name: Annotated[str, typer.Argument(help="As given to `classify --save`.")],
     sources: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="SOURCE...", help="Image files, and folders to search in depth."),
+        typer.Argument(metavar="SOURCE", help="Image files, and folders to search in depth."),
     ] = None,
     manifest: Annotated[
         Path | None, typer.Option(metavar="FILE", help="In place of SOURCE: a table with a `path` column.")

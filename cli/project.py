@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
+
 from featstore.cli.options import JobsOption, SchedulerOption, SeedOption, StorePath, split_list
 from featstore.cli.preparation import Beam, Rotations, Smoothing
-from typer import Option
 
 app = typer.Typer()
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
 from featstore.cli.options import Format, FormatOption, OutputOption, StorePath
 from featstore.cli.output import chosen_format, emit, write
-
 from featstore.errors import FeatstoreError, UsageError
 from featstore.progress import say
 

@@ -3,11 +3,11 @@
 from typing import Annotated
 
 import typer
+
+import featstore
 from featstore.cli.options import FormatOption, OutputOption, StorePath, WhereOption
 from featstore.cli.output import emit
 from featstore.cli.selecting import BalanceOption, ByOption, FamiliesOption, FeatureSetOption, PoolOption
-
-import featstore
 
 app = typer.Typer()
 

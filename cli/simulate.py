@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+
 from featstore.cli.options import JobsOption, SchedulerOption
 
 app = typer.Typer()

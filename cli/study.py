@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
+
 from featstore.cli.options import FormatOption, OutputOption, SeedOption, StorePath, WhereOption
 from featstore.cli.selecting import FoldsOption, PoolOption, TestOption, TrainOption
-from typer import Option
 
 app = typer.Typer()
 
@@ -59,10 +60,9 @@ def study(
 
     Example: featstore study haloes.store report --models lcdm,f5,f6 --smoothing 1
     """
-    from featstore.cli.output import emit
-
     import featstore
     from featstore.analysis.study_tables import headline
+    from featstore.cli.output import emit
     from featstore.progress import say
     from featstore.report.study import study
 

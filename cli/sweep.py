@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+import featstore
 from featstore.cli.options import Format, FormatOption, OutputOption, SeedOption, StorePath, WhereOption
 from featstore.cli.output import chosen_format, emit, render, write
 from featstore.cli.selecting import (
@@ -18,8 +20,6 @@ from featstore.cli.selecting import (
     TrainOption,
 )
 from featstore.cli.summary import percent, span
-
-import featstore
 from featstore.progress import say
 
 if TYPE_CHECKING:

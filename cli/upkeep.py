@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+
+import featstore
 from featstore.cli.options import (
     Format,
     FormatOption,
@@ -14,8 +16,6 @@ from featstore.cli.options import (
     split_list,
 )
 from featstore.cli.output import chosen_format, emit, render, to_json, write
-
-import featstore
 from featstore.errors import FeatstoreError
 from featstore.progress import say
 

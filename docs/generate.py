@@ -14,10 +14,12 @@ from featstore.analysis.settings import Settings
 from featstore.cli.main import app
 
 NOTE = "`make docs` writes this page from {}."
-CLI_RULES = """Lists are comma-separated. Results go to standard output, or to `--output FILE`; progress and messages go
-to standard error. JSON has null for NaN and the text `"inf"` for infinity. The exit status is 0 for success,
+CLI_RULES = """\
+Lists are comma-separated. Results go to standard output, or to `--output FILE`; progress and messages go to
+standard error. JSON has null for NaN and the text `"inf"` for infinity. The exit status is 0 for success,
 1 for failure (also when some inputs failed and the rest were stored) and 2 for wrong usage."""
-PYTHON_RULES = """Tables are polars frames. A mistake raises `featstore.FeatstoreError`, or its subclass `UsageError` for a
+PYTHON_RULES = """\
+Tables are polars frames. A mistake raises `featstore.FeatstoreError`, or its subclass `UsageError` for a
 wrong argument. `featstore.FEATURE_NAMES` lists the 2919 names in order."""
 
 

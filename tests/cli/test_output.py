@@ -53,8 +53,9 @@ def test_the_prompt_goes_on_after_a_mistake(store):
 
 def test_help_and_sql_load_nothing_heavy(store):
     def loaded(*arguments):
-        code = "import sys, atexit; atexit.register(lambda: print(*sys.modules)); import featstore.cli.main as m"
-        return set(subprocess.check_output([sys.executable, "-c", f"{code}; m.main()", *arguments], text=True).split())
+        code = "import sys, atexit; atexit.register(lambda: print(*sys.modules))\n"
+        code += "from featstore.cli.main import main; main()"
+        return set(subprocess.check_output([sys.executable, "-c", code, *arguments], text=True).split())
 
     assert not loaded("--help") & {"numpy", "duckdb", "polars", "rich"}
     assert not loaded("sql", store.path, "from images") & {"numba", "scipy", "sklearn", "matplotlib"}
