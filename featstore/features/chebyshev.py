@@ -8,8 +8,8 @@ FFT of Barnett, Magland & af Klinteberg 2019. The error is about 1e-14 of the la
 import numpy as np
 
 from featstore.features.fft import fft, get, plan, put, unmix, work_arrays
-from featstore.features.matrices import transpose
-from featstore.features.simd import LANES, first, fma, load, spread, store, where
+from featstore.features.matrices import add_multiple, transpose
+from featstore.features.simd import LANES, first, fma, load, peek, spread, store, where
 from featstore.features.workspace import doubles, table
 from featstore.jit import kernel
 
@@ -41,15 +41,14 @@ def _bump(distance: np.ndarray) -> np.ndarray:
 
 @table
 def _tables(length: int, orders: int) -> tuple[np.ndarray, ...]:
-    """Each grid point's span of samples, their weights, each order's final factors, and the FFT's plan."""
+    """The span of samples near each pair of grid points, their weights, the final factors, and the plan."""
     points = min(m << k for m in (4, 5, 6) for k in range(2, 24) if m << k >= _OVERSAMPLING * orders)
-    places, grid = node_angles(length) * (points / np.pi), np.arange(points) + 0.5
-    spans = np.searchsorted(-places, -grid[:, None] + [-_REACH, _REACH]).astype(np.int64)
-    point = np.repeat(grid, spans[:, 1] - spans[:, 0])
-    place = np.concatenate([places[start:stop] for start, stop in spans.tolist()])
-    weights = (
-        _bump(point - place) + _bump(point + place) + _bump(2 * points - point - place)
-    )  # reflected at 0, π
+    places, middles = node_angles(length) * (points / np.pi), np.arange(1, points, 2)
+    spans = np.searchsorted(-places, -middles[:, None] + [-_REACH - 0.5, _REACH + 0.5]).astype(np.int64)
+    point = np.repeat(middles, spans[:, 1] - spans[:, 0])[:, None] + [-0.5, 0.5]
+    place = np.concatenate([places[start:stop] for start, stop in spans.tolist()])[:, None]
+    # The bump is reflected at 0 and at π.
+    weights = _bump(point - place) + _bump(point + place) + _bump(2 * points - point - place)
     frequencies, steps = np.arange(orders) * (np.pi / points), np.arange(-_REACH, _REACH + 1)
     scale = 1 / (length * (np.cos(np.outer(frequencies, steps)) * _bump(steps)).sum(axis=1))
     scale[0] /= 2
@@ -58,7 +57,7 @@ def _tables(length: int, orders: int) -> tuple[np.ndarray, ...]:
 
 
 @kernel(
-    "void(f8[:, :], i8[:, ::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], i8[::1], u1[::1], f8[:, :], b1)"
+    "void(f8[:, :], i8[:, ::1], f8[:, ::1], f8[:, ::1], i8[::1], f8[:, ::1], i8[::1], u1[::1], f8[:, :], b1)"
 )
 def _expand_columns(
     values: np.ndarray,
@@ -73,19 +72,21 @@ def _expand_columns(
     turn: bool,
 ) -> None:
     """Fill `out` with each column's coefficients, as a row if `turn` is set."""
-    points, (height, width) = len(spans), values.shape
+    points, (height, width) = 2 * len(spans), values.shape
     work, spare = work_arrays(free, max(points, height))
     for x in range(0, width, 2 * LANES):
         for y in range(height):  # copied first, since memory is read fastest in a plain loop
             put(spare, y, load(values, y, x), load(values, y, x + LANES))
-        weight = 0
-        for point in range(points):
-            left = right = spread(0.0)
-            for y in range(spans[point, 0], spans[point, 1]):
-                pair, share = get(spare, y), weights[np.uintp(weight)]
-                left, right, weight = fma(pair[0], share, left), fma(pair[1], share, right), weight + 1
+        entry = 0
+        for pair in range(len(spans)):
+            even = odd = spread(0.0), spread(0.0)
+            for y in range(spans[pair, 0], spans[pair, 1]):
+                even = add_multiple(even, peek(weights, 0, entry), get(spare, y))
+                odd = add_multiple(odd, peek(weights, 0, entry + 1), get(spare, y))
+                entry += 2
             # In this order, a Fourier transform gives the cosine transform (Makhoul 1980).
-            put(work, points - 1 - point // 2 if point % 2 else point // 2, left, right)
+            put(work, pair, even[0], even[1])
+            put(work, points - 1 - pair, odd[0], odd[1])
         fft(work, radices, roots, spare)
         target, start = (spare, 0) if turn else (out, x)
         for order in range(len(factors)):

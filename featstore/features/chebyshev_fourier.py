@@ -32,7 +32,7 @@ def chebyshev_fourier_coefficients(plane: Plane, free: np.ndarray, out: np.ndarr
         values, free = _shrink_and_turn(values, ratio, free)
         values, free = _shrink_and_turn(values, ratio, free)
     if min(values.shape) >= 3:
-        _expand(values, *_orbits(*values.shape), free, out)
+        _expand(values, *_orbits(*values.shape, values.strides[0] // values.itemsize), free, out)
 
 
 @kernel("Tuple((f8[:, :], u1[::1]))(f8[:, :], f8, u1[::1])")
@@ -55,8 +55,8 @@ def _shrink_and_turn(values: np.ndarray, ratio: float, free: np.ndarray) -> tupl
 
 
 @table
-def _orbits(height: int, width: int) -> tuple[np.ndarray, ...]:
-    """For each orbit inside the disc: its pixels (as y << 16 | x), and its cos θ, sin θ and 2r - 1."""
+def _orbits(height: int, width: int, stride: int) -> tuple[np.ndarray, ...]:
+    """For each orbit inside the disc: its pixels (as y · stride + x), and its cos θ, sin θ and 2r - 1."""
     u, v = -1 + np.arange(width) * (2 / (width - 1)), -1 + np.arange(height) * (2 / (height - 1))
     y, x = np.nonzero(np.sqrt(u * u + (v * v)[:, None]) < 1)  # rounding decides on the rim, as in WND-CHARM
     left, above = 2 * x < width - 1, 2 * y < height - 1
@@ -67,11 +67,10 @@ def _orbits(height: int, width: int) -> tuple[np.ndarray, ...]:
     leads[leader] = True
     row, column = np.divmod(np.flatnonzero(leads), width)
 
-    members = np.full(
-        (len(row), 8 if height == width else 4), width, np.int32
-    )  # an empty place reads the margin
+    # A place that no pixel takes reads a zero from the margin.
+    members = np.full((len(row), 8 if height == width else 4), width, np.int32)
     place = _PLACES[steep.view(np.uint8), left.view(np.uint8), above.view(np.uint8)] * members.shape[1] // 8
-    members[np.cumsum(leads)[leader] - 1, place] = y << 16 | x
+    members[np.cumsum(leads)[leader] - 1, place] = y * stride + x
     angle, radius = np.arctan2(v[row], u[column]), np.hypot(v[row], u[column])
     polar = np.zeros((3, len(row) + LANES32), np.float32)
     polar[:, : len(row)] = np.cos(angle), np.sin(angle), 2 * radius - 1
@@ -93,16 +92,11 @@ def _gather(values: np.ndarray, members: np.ndarray, start: int, size: int, out:
     for place in range(8):
         for x in range(0 if place % step else size, size + LANES32, LANES32):
             store(out, place, x, spread(np.float32(0)))
-    for orbit in range(size):
-        for group in range(0, members.shape[1], 4):
+    for group in range(0, members.shape[1], 4):
+        for orbit in range(size):
             for place in range(4):
-                member = peek(members, start + orbit, group + place)
-                store(
-                    out,
-                    (group + place) * step,
-                    orbit,
-                    np.float32(peek(values, member >> 16, member & 0xFFFF)),
-                )
+                pixel = peek(values, 0, peek(members, start + orbit, group + place))
+                store(out, (group + place) * step, orbit, np.float32(pixel))
 
 
 @leaf
@@ -135,13 +129,9 @@ def _count_magnitudes(coefficients: np.ndarray, orders: int, out: np.ndarray) ->
     for i in range(orders):
         m = abs(i - orders // 2)  # -m has the magnitudes of m
         for order in range(orders):
-            real, imaginary = (
-                coefficients[2 * m, order],
-                coefficients[2 * m + 1, order],
-            )
-            magnitudes[i * orders + order] = np.sqrt(real * real + imaginary * imaginary) * (
-                1.0 if m else 0.5
-            )
+            real, imaginary = coefficients[2 * m, order], coefficients[2 * m + 1, order]
+            magnitude = np.sqrt(real * real + imaginary * imaginary)
+            magnitudes[i * orders + order] = magnitude if m else magnitude / 2
             varied |= magnitudes[i * orders + order] != magnitudes[0]
     if varied:
         tally(magnitudes, out)

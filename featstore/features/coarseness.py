@@ -134,7 +134,7 @@ def _challenge(windows: tuple, scale: int, y: int, x: int, leader: tuple) -> tup
 def _find_winners(windows: tuple, y: int, out: np.ndarray) -> None:
     for x in range(0, windows[0].shape[1], _WIDE):
         # Written out, so that each scale is compiled with its own constants.
-        leader = _challenge(windows, np.intp(0), y, x, (spread_wide(0.0), spread_wide(0.0)))
+        leader = _challenge(windows, np.intp(0), y, x, (spread_wide(0.0), spread(np.float32(0))))
         leader = _challenge(windows, np.intp(1), y, x, leader)
         leader = _challenge(windows, np.intp(2), y, x, leader)
         leader = _challenge(windows, np.intp(3), y, x, leader)

@@ -11,7 +11,6 @@ from featstore.features.simd import (
     first,
     load,
     peek,
-    positions,
     spread,
     store,
     where,
@@ -23,7 +22,7 @@ CELLS = LEVELS * (LEVELS + 1) // 2  # in one triangle
 _BATCH = 32  # vectors of pairs that are listed before they are counted
 
 
-@kernel("Tuple((i8[::1], i8))(f8[:, :], f8, f8, f8, i4[:, :])")
+@kernel("Tuple((i4[:, ::1], i8))(f8[:, :], f8, f8, f8, i4[:, :])")
 def quantise(
     values: np.ndarray, low: float, high: float, typical: float, out: np.ndarray
 ) -> tuple[np.ndarray, int]:
@@ -31,7 +30,8 @@ def quantise(
     height, width = values.shape
     scale = min((LEVELS - 1) / (high - low), 1e308)
     usual = int((typical - low) * scale)
-    ranks, unusual = np.zeros(LEVELS, np.int64), np.empty((1, width + LANES32), np.int32)
+    ranks, unseen = np.zeros((1, LEVELS), np.int32), np.empty((1, width + LANES32), np.int32)
+    lowest = highest = usual  # all the levels between these have been seen
     for y in range(height):
         for x in range(0, width, LANES):
             level = (load(values, y, x) - low) * scale
@@ -39,12 +39,16 @@ def quantise(
         length = 0
         for x in range(0, width, LANES32):
             level = load(out, y, x)
-            length = append(unusual, 0, length, level, level != usual)
+            length = append(unseen, 0, length, level, (level < lowest) | (level > highest))
         for i in range(length):
-            ranks[np.uint32(unusual[0, i])] = 1
-    ranks[usual], ranks[0] = 1, 0
+            ranks[0, np.uint32(unseen[0, i])] = 1
+        while lowest > 0 and ranks[0, lowest - 1]:
+            lowest -= 1
+        while highest < LEVELS - 1 and ranks[0, highest + 1]:
+            highest += 1
+    ranks[0, usual], ranks[0, 0] = 1, 0
     for i in range(1, LEVELS):
-        ranks[i] += ranks[i - 1]
+        ranks[0, i] += ranks[0, i - 1]
     return ranks, usual
 
 
@@ -76,7 +80,7 @@ def _triangle_row(level: int) -> range:
 def clear(counts: np.ndarray, ranks: np.ndarray) -> None:
     """Set to 0 the part of a row of 256² counts that the levels in use can reach."""
     for level in range(1, LEVELS):
-        if ranks[level] > ranks[level - 1]:
+        if ranks[0, level] > ranks[0, level - 1]:
             for pair in _triangle_row(level):
                 store(counts, 0, pair, spread(np.int32(0)))
 
@@ -104,7 +108,14 @@ def _count_pairs(
         _increase(counts, usual_pair, usual_pairs)
 
 
-@kernel("i8(i4[:, :], i8[::1], i8, i4[:, ::1], i8, i8, i8, i4[:, :], i4[:, :])")
+@leaf
+def read_cell(cells: np.ndarray, cell: int) -> tuple[np.uintp, np.uintp, int]:
+    """The two ranks and the count in a column of `list_cells`."""
+    pair = peek(cells, 0, cell)
+    return np.uintp(np.uint8(pair >> 8)), np.uintp(np.uint8(pair)), peek(cells, 1, cell)
+
+
+@kernel("i8(i4[:, :], i4[:, ::1], i8, i4[:, ::1], i8, i8, i8, i4[:, :], i4[:, :])")
 def list_cells(
     levels: np.ndarray,
     ranks: np.ndarray,
@@ -118,18 +129,24 @@ def list_cells(
 ) -> int:
     """Count the pairs of pixels at one offset of which neither has level 0, in either order.
 
-    `cells` takes a column for each pair of levels i ≤ j that occurs, holding 256 i + j and its count. The
+    `cells` takes a column for each pair of ranks i ≤ j that occurs, holding 256 i + j and its count. The
     result is their number. `counts` comes from `clear`, and is left clear.
     """
     counts[0, usual * LEVELS + usual] = plain
     _count_pairs(levels, places, usual * LEVELS + usual, down, across, counts)
     length = 0
     for level in range(1, LEVELS):
-        if ranks[level] > ranks[level - 1]:
+        if ranks[0, level] > ranks[0, level - 1]:
             for pair in _triangle_row(level):
                 found = load(counts, 0, pair)
                 if count(found > 0):
-                    append(cells, 0, length, positions(found) + pair, found > 0)
+                    append(
+                        cells,
+                        0,
+                        length,
+                        load(ranks, 0, pair - level * LEVELS) + ranks[0, level] * LEVELS,
+                        found > 0,
+                    )
                     length = append(cells, 1, length, found, found > 0)
                     store(counts, 0, pair, spread(np.int32(0)))
     return length

@@ -4,10 +4,12 @@ It is the second largest absolute eigenvalue of A(i, j) = P(i, j) / √(p(i) p(j
 the eigenvector √p, which is projected out at every step. The estimate approaches the value from below.
 """
 
+from typing import Any
+
 import numpy as np
 
-from featstore.features.cooccurrence import LEVELS
-from featstore.features.simd import LANES32, count, fma, load, peek, spread, store, total
+from featstore.features.cooccurrence import LEVELS, read_cell
+from featstore.features.simd import LANES32, append, fma, load, peek, positions, spread, store, total
 from featstore.features.workspace import unpadded
 from featstore.jit import helper, kernel, leaf
 
@@ -17,68 +19,59 @@ _ROOTS, _PREVIOUS, _CURRENT, _NEXT = range(4)  # the rows of the array of vector
 
 
 @helper
-def _fill(
-    cells: np.ndarray, length: int, ranks: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> np.ndarray:
-    """Write A to `out` in strips one vector wide, without the rows of a strip that are all zero.
+def empty_matrix(free: np.ndarray, size: int) -> np.ndarray:
+    """Zeros for A, which `maximal_correlation` leaves as it finds them.
 
-    Returns, for each strip, the ranks of its rows and then their number.
+    A is kept in strips one vector wide. Each row here is a strip, from top to bottom, and a spare vector.
     """
+    matrix, _ = unpadded(free, (size + LANES32 - 1) // LANES32, (size + 1) * LANES32, np.float32)
+    for strip in range(len(matrix)):
+        for x in range(0, matrix.shape[1], LANES32):
+            store(matrix, strip, x, spread(np.float32(0)))
+    return matrix
+
+
+@helper
+def _fill(cells: np.ndarray, length: int, weights: np.ndarray, matrix: np.ndarray) -> tuple:
+    """Write A. Return for each strip a list of its rows that are not all zero, and that list's length."""
     size = len(weights)
-    strips = (size + LANES32 - 1) // LANES32
-    for row in range(strips * size):
-        store(out, row, 0, spread(np.float32(0)))
+    occupied = np.zeros((len(matrix), size + LANES32), np.int32)
     for cell in range(length):
-        i, j = ranks[np.uint8(peek(cells, 0, cell) >> 8)], ranks[np.uint8(peek(cells, 0, cell))]
-        value = np.float32(
-            peek(cells, 1, cell) * (1 + (i == j)) * weights[np.uintp(i)] * weights[np.uintp(j)]
-        )
-        store(out, j // LANES32 * size + i, j % LANES32, value)
-        store(out, i // LANES32 * size + j, i % LANES32, value)
-    rows = np.empty((strips, LEVELS + 4), np.int64)
-    kept = 0
-    for strip in range(strips):
+        i, j, found = read_cell(cells, cell)
+        value = np.float32(found * (1 + (i == j)) * weights[i] * weights[j])
+        for row, column in (np.intp(i), np.intp(j)), (np.intp(j), np.intp(i)):
+            store(matrix, column // LANES32, row * LANES32 + column % LANES32, value)
+            store(occupied, column // LANES32, row, np.int32(1))
+    rows, lengths = np.empty((len(matrix), size + 2 * LANES32), np.int32), np.empty(len(matrix), np.int64)
+    for strip in range(len(matrix)):
         used = 0
-        for i in range(size):
-            value = load(out, 0, (strip * size + i) * LANES32)
-            store(out, kept + used, 0, value)
-            store(rows, strip, used, i)
-            used += count(value > 0) > 0
-        for extra in range(used, used + 3):
-            rows[strip, extra] = LEVELS  # where every vector is 0
-        rows[strip, LEVELS + 3] = used
-        kept += used
-    for extra in range(kept, kept + 3):
-        store(out, extra, 0, spread(np.float32(0)))
-    return rows
+        for i in range(0, size, LANES32):
+            marks = load(occupied, strip, i)
+            used = append(rows, strip, used, positions(marks) + i, marks > 0)
+        store(rows, strip, used, spread(np.int32(size)))  # a list that is read too far names the spare zeros
+        lengths[strip] = used
+    return rows, lengths
 
 
 @leaf
-def _advance(matrix: np.ndarray, rows: np.ndarray, norm: float, vectors: np.ndarray) -> None:
+def _add_row(sums: Any, matrix: np.ndarray, strip: int, row: int, vectors: np.ndarray) -> Any:
+    return fma(load(matrix, strip, row * LANES32), peek(vectors, _CURRENT, row), sums)
+
+
+@leaf
+def _advance(
+    matrix: np.ndarray, rows: np.ndarray, lengths: np.ndarray, norm: float, vectors: np.ndarray
+) -> None:
     """next = A · current - norm · previous, in four sums so that no addition waits for the last."""
-    start = 0
-    for strip in range(len(rows)):
+    for strip in range(len(matrix)):
         a = load(vectors, _PREVIOUS, strip * LANES32) * -norm
         b = c = d = spread(np.float32(0))
-        for i in range(0, rows[strip, LEVELS + 3], 4):
-            a = fma(load(matrix, 0, (start + i) * LANES32), peek(vectors, _CURRENT, peek(rows, strip, i)), a)
-            b = fma(
-                load(matrix, 0, (start + i + 1) * LANES32),
-                peek(vectors, _CURRENT, peek(rows, strip, i + 1)),
-                b,
-            )
-            c = fma(
-                load(matrix, 0, (start + i + 2) * LANES32),
-                peek(vectors, _CURRENT, peek(rows, strip, i + 2)),
-                c,
-            )
-            d = fma(
-                load(matrix, 0, (start + i + 3) * LANES32),
-                peek(vectors, _CURRENT, peek(rows, strip, i + 3)),
-                d,
-            )
+        for i in range(0, lengths[strip], 4):
+            a = _add_row(a, matrix, strip, peek(rows, strip, i), vectors)
+            b = _add_row(b, matrix, strip, peek(rows, strip, i + 1), vectors)
+            c = _add_row(c, matrix, strip, peek(rows, strip, i + 2), vectors)
+            d = _add_row(d, matrix, strip, peek(rows, strip, i + 3), vectors)
         store(vectors, _NEXT, strip * LANES32, (a + b) + (c + d))
-        start += rows[strip, LEVELS + 3]
 
 
 @leaf
@@ -115,15 +108,9 @@ def _spectral_radius(diagonal: np.ndarray, beside: np.ndarray, steps: int) -> fl
     return high
 
 
-@kernel("f8(i4[:, :], i8, i8[::1], i8[::1], i8, f8, u1[::1])")
+@kernel("f8(i4[:, :], i8, i8[::1], i8, f8, f4[:, :])")
 def maximal_correlation(
-    cells: np.ndarray,
-    length: int,
-    ranks: np.ndarray,
-    marginal: np.ndarray,
-    pairs: int,
-    mean: float,
-    free: np.ndarray,
+    cells: np.ndarray, length: int, marginal: np.ndarray, pairs: int, mean: float, matrix: np.ndarray
 ) -> float:
     """The coefficient for the cells of `list_cells`, whose marginal counts sum to `pairs`."""
     size = len(marginal)
@@ -132,8 +119,7 @@ def maximal_correlation(
         weights[i] = 1 / np.sqrt(marginal[i])
         vectors[_ROOTS, i] = np.sqrt(marginal[i] / pairs)
         vectors[_NEXT, i] = np.sqrt(marginal[i]) * (i - mean)  # the best linear guess
-    matrix, free = unpadded(free, LEVELS**2 // LANES32 + 3, LANES32, np.float32)
-    rows = _fill(cells, length, ranks, weights, matrix)
+    rows, lengths = _fill(cells, length, weights, matrix)
     diagonal, beside = np.empty(_STEPS), np.empty(_STEPS)
     steps = 0
     while steps < _STEPS:
@@ -144,7 +130,10 @@ def maximal_correlation(
         for x in range(0, size, LANES32):
             store(vectors, _PREVIOUS, x, load(vectors, _CURRENT, x))
             store(vectors, _CURRENT, x, load(vectors, _NEXT, x) * (1 / norm))
-        _advance(matrix, rows, norm, vectors)
+        _advance(matrix, rows, lengths, norm, vectors)
         diagonal[steps], beside[steps] = _remove(vectors, _CURRENT, size), norm
         steps += 1
+    for strip in range(len(matrix)):
+        for i in range(lengths[strip]):
+            store(matrix, strip, peek(rows, strip, i) * LANES32, spread(np.float32(0)))
     return _spectral_radius(diagonal, beside, steps)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from featstore.features.plane import Plane
+from featstore.features.plane import Plane, copies
 from featstore.features.simd import (
     LANES,
     append,
@@ -50,13 +50,22 @@ def _bucket_of(value: Any, floor: int, shift: int, zero: int) -> Any:
 
 
 @leaf
-def _add(table: np.ndarray, place: int, record: Any) -> None:
-    bucket = load_four(table, 0, place)
-    store(table, 0, place, where(positions(bucket) < _HIGH, bucket + record, max(bucket, record)))
+def _add(table: np.ndarray, place: int, value: float, times: int) -> None:
+    """Put a value into the bucket that starts at `place` of the flattened table."""
+    bucket, slope, intercept = (
+        load_four(table, 0, place),
+        load_four(_RECORDS, 1, 0),
+        load_four(_RECORDS, 2, 0),
+    )
+    summed = positions(bucket) < _HIGH
+    record = fma(where(summed, slope * times, slope), value, intercept * times)
+    store(table, 0, place, where(summed, bucket + record, max(bucket, record)))
 
 
-@kernel("f8[:, :](f8[:, :], f8, f8, f8, f8[:, :])")
-def _deal(values: np.ndarray, low: float, high: float, typical: float, table: np.ndarray) -> np.ndarray:
+@kernel("f8[:, :](f8[:, :], b1, f8, f8, f8, f8[:, :])")
+def _deal(
+    values: np.ndarray, mirrored: bool, low: float, high: float, typical: float, table: np.ndarray
+) -> np.ndarray:
     """The occupied buckets in ascending order, as the top of `table`."""
     height, width = values.shape
     per_sign, top = min(_MOST_BUCKETS, 2 * values.size), max(_bits(low), _bits(high))
@@ -65,25 +74,22 @@ def _deal(values: np.ndarray, low: float, high: float, typical: float, table: np
     while (top - floor) >> shift >= per_sign:
         shift += 1
     start, stop = 0 if low < 0 else per_sign, 2 * per_sign + 1
-    slope, intercept = load_four(_RECORDS, 1, 0), load_four(_RECORDS, 2, 0)
     for index in range(start, stop):
         store(table, index, 0, load_four(_RECORDS, 0, 0))
 
     row, indices = np.empty((1, width + LANES)), np.empty((1, width + LANES), np.int64)
     usual = values.size
-    for y in range(height):
-        length = 0
+    for y in range(height // 2 + 1 if mirrored else height):
+        length, weight = 0, copies(y, height, mirrored)
         for x in range(0, width, LANES):
             value = load(values, y, x)
             length = append(row, 0, length, value, (value != typical) & first(width - x, value))
         for i in range(0, length, LANES):
             store(indices, 0, i, _bucket_of(load(row, 0, i), floor, shift, per_sign) << 2)
         for i in range(length):
-            _add(table, indices[0, i], fma(slope, row[0, i], intercept))
-        usual -= length
-    record = fma(slope, typical, intercept)
-    record = where(positions(record) < _HIGH, record * usual, record)
-    _add(table, largest(_bucket_of(spread(typical), floor, shift, per_sign)) << 2, record)
+            _add(table, indices[0, i], row[0, i], weight)
+        usual -= weight * length
+    _add(table, largest(_bucket_of(spread(typical), floor, shift, per_sign)) << 2, typical, usual)
 
     occupied = 0
     for index in range(start, stop):
@@ -122,7 +128,7 @@ def _median(values: np.ndarray, buckets: np.ndarray, table: np.ndarray) -> float
         if low == high:
             return low
         values = _collect(values, low, high, members)
-        buckets = _deal(values, low, high, low, table)
+        buckets = _deal(values, False, low, high, low, table)
 
 
 @leaf
@@ -176,23 +182,25 @@ def _pair_differences(buckets: np.ndarray) -> tuple[float, float, int, float, fl
     return differences - counted, (size - 1) * mass, int(members), low, high
 
 
-@kernel("Tuple((f8, Tuple((f8, f8, i8, f8, f8))))(f8[:, :], f8, f8, f8, u1[::1])")
-def _survey(values: np.ndarray, low: float, high: float, typical: float, free: np.ndarray) -> tuple:
+@kernel("Tuple((f8, Tuple((f8, f8, i8, f8, f8))))(f8[:, :], b1, f8, f8, f8, u1[::1])")
+def _survey(
+    values: np.ndarray, mirrored: bool, low: float, high: float, typical: float, free: np.ndarray
+) -> tuple:
     table, free = unpadded(free, 2 * _MOST_BUCKETS + 1, 4, np.float64)
-    buckets = _deal(values, low, high, typical, table)
+    buckets = _deal(values, mirrored, low, high, typical, table)
     differences = _pair_differences(buckets)
     return _median(values, buckets, table), differences
 
 
 def median(plane: Plane, free: np.ndarray) -> float:
     """The same value as `numpy.median`."""
-    return _survey(plane.values, plane.low, plane.high, plane.typical, free)[0]
+    return _survey(plane.values, plane.mirrored, plane.low, plane.high, plane.typical, free)[0]
 
 
 def median_and_gini(plane: Plane, free: np.ndarray) -> tuple[float, float]:
     """Also the Gini coefficient of the positive values, within about 1e-6 of itself; 0 for fewer than two."""
     middle, (differences, divisor, members, low, high) = _survey(
-        plane.values, plane.low, plane.high, plane.typical, free
+        plane.values, plane.mirrored, plane.low, plane.high, plane.typical, free
     )
     if members:
         doubtful = np.sort(_collect(plane.values, low, high, members)[0])

@@ -21,7 +21,7 @@ def edge_features(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     _prewitt(plane.values, magnitudes, directions)
     magnitude, direction = summarise(magnitudes), summarise(directions)
     for part, counts, summary in (direction, out[5:13], out[14:17]), (magnitude, out[17:25], out[25:28]):
-        coarse_histograms(part.values, part.low, part.high, _BINS, counts)
+        coarse_histograms(part.values, part.mirrored, part.low, part.high, _BINS, counts)
         summary[:] = part.mean, median(part, free), part.variance
     one_way, other_way = out[5:9], out[9:13]
     out[0] = count_above(magnitude.values, magnitude.mean)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from featstore.features.simd import convert, fma, reinterpret, sqrt, where
+from featstore.features.simd import convert, fma, reinterpret, rough_reciprocal_root, where
 from featstore.jit import leaf
 
 _TAN_EIGHTH = math.tan(math.pi / 8)
@@ -15,7 +15,7 @@ _MANTISSA_BITS = 23
 
 @leaf
 def arctan2(y: Any, x: Any) -> Any:
-    """The angle of (x, y) ≠ (0, 0) within 1e-11, and to the last bit at multiples of π/4."""
+    """The angle of (x, y) ≠ (0, 0) in float64 within 1e-11, and to the last bit at multiples of π/4."""
     small, large = min(abs(x), abs(y)), max(abs(x), abs(y))
     turned = small > _TAN_EIGHTH * large  # then measure from the diagonal
     t = where(turned, small - large, small) / where(turned, small + large, large)
@@ -44,7 +44,7 @@ def log1p(x: Any) -> Any:
 
 @leaf
 def reciprocal_root(x: Any) -> Any:
-    """1 / √x of float64 values within the range of float32: a cheap estimate, then one cubic step."""
-    estimate = convert(1 / sqrt(convert(x, np.float32)), np.float64)
+    """1 / √x within 1e-12, of float64 values in the range of float32: an estimate, then one cubic step."""
+    estimate = rough_reciprocal_root(x)
     error = fma(-x * estimate, estimate, 1)
     return fma(estimate * error, fma(error, 3 / 8, 1 / 2), estimate)

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from featstore.features.cooccurrence import CELLS, LEVELS, clear, find_detail, list_cells, quantise
-from featstore.features.correlation import maximal_correlation
+from featstore.features.cooccurrence import CELLS, LEVELS, clear, find_detail, list_cells, quantise, read_cell
+from featstore.features.correlation import empty_matrix, maximal_correlation
 from featstore.features.elementary import log1p
 from featstore.features.plane import GROUP, Plane
-from featstore.features.simd import LANES32, convert, first, fma, load, peek, spread, total, where
+from featstore.features.simd import LANES32, convert, first, fma, load, spread, total, where
 from featstore.features.workspace import integers, unpadded
 from featstore.jit import helper, kernel, leaf
 
@@ -60,18 +60,12 @@ def _summarise(counts: np.ndarray, pairs: int) -> tuple[float, float, float, flo
 
 
 @leaf
-def _distributions(
-    cells: np.ndarray, length: int, ranks: np.ndarray, out: np.ndarray
-) -> tuple[int, float, float]:
+def _distributions(cells: np.ndarray, length: int, out: np.ndarray) -> tuple[int, float, float]:
     """Count i, i + j and |i - j| in the rows of `out`. Return the pairs, second moment and entropy."""
     pairs = squares = occupied = 0
     logs = 0.0
     for cell in range(length):
-        i, j = (
-            np.uintp(ranks[np.uint8(peek(cells, 0, cell) >> 8)]),
-            np.uintp(ranks[np.uint8(peek(cells, 0, cell))]),
-        )
-        found = peek(cells, 1, cell)
+        i, j, found = read_cell(cells, cell)
         out[0, i] += found
         out[0, j] += found
         out[1, i + j] += 2 * found
@@ -89,18 +83,16 @@ def _distributions(
     )
 
 
-@kernel("UniTuple(f8, 2)(i4[:, :], i8, i8[::1], i8[::1], i8)")
-def _epsilon_terms(
-    cells: np.ndarray, length: int, ranks: np.ndarray, marginal: np.ndarray, pairs: int
-) -> tuple[float, float]:
+@kernel("UniTuple(f8, 2)(i4[:, :], i8, i8[::1], i8)")
+def _epsilon_terms(cells: np.ndarray, length: int, marginal: np.ndarray, pairs: int) -> tuple[float, float]:
     """The means of log2(1 + ε / (p(i) p(j))) over the pairs as they occur, and as if independent."""
     shares = np.zeros((2, LEVELS + LANES32), np.float32)  # p and 1 / p of the occupied ranks
-    inverses = np.empty(LEVELS, np.float32)  # 1 / p by level
+    inverses = np.empty(LEVELS, np.float32)  # 1 / p of any rank
     occupied = 0
-    for level in range(1, LEVELS):
-        if ranks[level] > ranks[level - 1] and marginal[ranks[level]] > 0:
-            shares[0, occupied] = marginal[ranks[level]] / pairs
-            shares[1, occupied] = inverses[level] = pairs / marginal[ranks[level]]
+    for rank in range(len(marginal)):
+        if marginal[rank] > 0:
+            shares[0, occupied] = marginal[rank] / pairs
+            shares[1, occupied] = inverses[rank] = pairs / marginal[rank]
             occupied += 1
     independent = observed = 0.0
     for i in range(occupied):
@@ -112,9 +104,8 @@ def _epsilon_terms(
         independent += shares[0, i] * total(row)
     products = np.zeros((1, length + LANES32), np.float32)
     for cell in range(length):
-        products[0, cell] = (
-            inverses[np.uint8(peek(cells, 0, cell) >> 8)] * inverses[np.uint8(peek(cells, 0, cell))]
-        )
+        i, j, _ = read_cell(cells, cell)
+        products[0, cell] = inverses[i] * inverses[j]
     for cell in range(0, length, LANES32):
         observed += total(
             convert(load(cells, 1, cell), np.float32) * log1p(load(products, 0, cell) * _EPSILON)
@@ -123,10 +114,9 @@ def _epsilon_terms(
 
 
 @helper
-def _statistics(cells: np.ndarray, length: int, ranks: np.ndarray, free: np.ndarray, out: np.ndarray) -> None:
-    size = ranks[LEVELS - 1] + 1
+def _statistics(cells: np.ndarray, length: int, size: int, matrix: np.ndarray, out: np.ndarray) -> None:
     counts = np.zeros((3, 2 * size), np.int64)
-    pairs, out[_SECOND_MOMENT], entropy = _distributions(cells, length, ranks, counts)
+    pairs, out[_SECOND_MOMENT], entropy = _distributions(cells, length, counts)
     marginal, sums, differences = counts[0, :size], counts[1], counts[2, :size]
     mean, variance, exact_entropy, marginal_entropy, occupied = _summarise(marginal, pairs)
     sum_mean, sum_variance, _, sum_entropy, _ = _summarise(sums, pairs)
@@ -138,18 +128,17 @@ def _statistics(cells: np.ndarray, length: int, ranks: np.ndarray, free: np.ndar
         sum_mean,
         variance,
     )
-    out[_SUM_VARIANCE] = (
-        sum_variance + (sum_mean - sum_entropy) ** 2
-    )  # about the entropy, as Haralick printed it
+    # About the entropy, as Haralick printed it.
+    out[_SUM_VARIANCE] = sum_variance + (sum_mean - sum_entropy) ** 2
     for k in range(size):
         out[_INVERSE_DIFFERENCE] += differences[k] / (pairs * (1.0 + k * k))
     out[_CORRELATION] = 1.0
     if occupied > 1:
-        observed, independent = _epsilon_terms(cells, length, ranks, marginal, pairs)
+        observed, independent = _epsilon_terms(cells, length, marginal, pairs)
         out[_CORRELATION] -= out[_CONTRAST] / (2 * variance)
         out[_INFORMATION_1] = (entropy - (2 * exact_entropy - observed)) / marginal_entropy
         out[_INFORMATION_2] = math.sqrt(abs(1 - math.exp(-2 * (2 * exact_entropy - independent - entropy))))
-        out[_MAXIMAL_CORRELATION] = maximal_correlation(cells, length, ranks, marginal, pairs, mean, free)
+        out[_MAXIMAL_CORRELATION] = maximal_correlation(cells, length, marginal, pairs, mean, matrix)
 
 
 @kernel(GROUP)
@@ -161,13 +150,15 @@ def haralick_textures(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     counts, free = unpadded(free, 1, LEVELS**2, np.int32)
     ranks, usual = quantise(plane.values, plane.low, plane.high, plane.typical, levels)
     clear(counts, ranks)
+    size = ranks[0, LEVELS - 1] + 1
+    matrix = empty_matrix(free, size)
     places, plain = find_detail(levels, usual)
     statistics = np.zeros((4, 14))
     for direction in range(4):
         down, across = _OFFSETS[direction]
         length = list_cells(levels, ranks, usual, places, plain, down, across, counts, cells)
         if length:
-            _statistics(cells, length, ranks, free, statistics[direction])
+            _statistics(cells, length, size, matrix, statistics[direction])
         else:
             statistics[direction, _CORRELATION] = statistics[direction, _INFORMATION_1] = 1.0
     for k in range(14):

@@ -7,6 +7,7 @@ because a short list, a plane with few bins and a plane with many are each count
 
 import numpy as np
 
+from featstore.features.plane import copies
 from featstore.features.simd import (
     LANES,
     LANES32,
@@ -27,7 +28,7 @@ from featstore.features.simd import (
 from featstore.jit import kernel, leaf
 
 OTSU_BINS = 1024
-_COPIES = 4  # of a histogram, so that equal neighbours do not wait for each other's increment
+_PARTS = 4  # of a histogram, so that equal neighbours do not wait for each other's increment
 
 
 @leaf
@@ -62,14 +63,15 @@ def tally(values: np.ndarray, out: np.ndarray) -> None:
         out[i] = counts[i]
 
 
-@kernel("void(f8[:, :], f8, f8, i8[::1], f8[::1])")
+@kernel("void(f8[:, :], b1, f8, f8, i8[::1], f8[::1])")
 def coarse_histograms(
-    values: np.ndarray, low: float, high: float, sizes: np.ndarray, out: np.ndarray
+    values: np.ndarray, mirrored: bool, low: float, high: float, sizes: np.ndarray, out: np.ndarray
 ) -> None:
     """Add to `out` a plane's histograms of a few bins each, by counting the values beyond each edge."""
     height, width = values.shape
     row = np.zeros((1, width + 2 * LANES))
-    for y in range(height):
+    for y in range(height // 2 + 1 if mirrored else height):
+        weight = copies(y, height, mirrored)
         lows, highs = spread(np.inf), spread(0.0)
         for x in range(0, width, LANES):
             excess = load(values, y, x) - low
@@ -84,13 +86,13 @@ def coarse_histograms(
                 int(min(bins - 1.0, smallest(lows) * scale)),
                 int(min(bins - 1.0, largest(highs) * scale)),
             )
-            out[start + lowest] += width
+            out[start + lowest] += weight * width
             for edge in range(lowest + 1, highest + 1):
                 beyond = 0
                 for x in range(0, width, 2 * LANES):
                     beyond += count(load_wide(row, 0, x) * scale >= edge)
-                out[start + edge - 1] -= beyond
-                out[start + edge] += beyond
+                out[start + edge - 1] -= weight * beyond
+                out[start + edge] += weight * beyond
             start += bins
 
 
@@ -99,23 +101,23 @@ def fine_histogram(values: np.ndarray, low: float, high: float, bins: int) -> np
     """A plane's histogram of many bins. The first bin, often the whole background, is what remains."""
     height, width = values.shape
     scale = bin_scale(bins, low, high)
-    copies = np.zeros(bins * _COPIES, np.int32)
+    partial = np.zeros(bins * _PARTS, np.int32)
     row = np.empty((1, width + LANES32), np.int32)
     for y in range(height):
         length = 0
         for x in range(0, width, width_of(load(values, 0, 0))):
             place = min((load(values, y, x) - low) * scale, bins - 1)
             index = convert(max(place, 0), np.int32)
-            index = index * _COPIES + (positions(index) & (_COPIES - 1))
+            index = index * _PARTS + (positions(index) & (_PARTS - 1))
             length = append(row, 0, length, index, (place >= 1) & first(width - x, place))
         for i in range(length):
-            copies[np.uint32(row[0, i])] += 1
+            partial[np.uint32(row[0, i])] += 1
     counts = np.empty(bins, np.int64)
     remaining = values.size
     for i in range(1, bins):
         counts[i] = 0
-        for copy in range(_COPIES):
-            counts[i] += copies[i * _COPIES + copy]
+        for part in range(_PARTS):
+            counts[i] += partial[i * _PARTS + part]
         remaining -= counts[i]
     counts[0] = remaining
     return counts

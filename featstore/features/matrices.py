@@ -13,7 +13,8 @@ from featstore.jit import kernel, leaf
 
 
 @leaf
-def _add_multiple(sums: tuple, factor: float, pair: tuple) -> tuple:
+def add_multiple(sums: tuple, factor: float, pair: tuple) -> tuple:
+    """`sums + factor * pair`, for pairs of vectors."""
     return fma(pair[0], factor, sums[0]), fma(pair[1], factor, sums[1])
 
 
@@ -29,12 +30,12 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
             a = b = c = d = e = f = (zero, zero)
             for k in range(left.shape[1]):
                 pair = load(right, k, x), load(right, k, x + LANES)
-                a = _add_multiple(a, peek(left, rows[0], k), pair)
-                b = _add_multiple(b, peek(left, rows[1], k), pair)
-                c = _add_multiple(c, peek(left, rows[2], k), pair)
-                d = _add_multiple(d, peek(left, rows[3], k), pair)
-                e = _add_multiple(e, peek(left, rows[4], k), pair)
-                f = _add_multiple(f, peek(left, rows[5], k), pair)
+                a = add_multiple(a, peek(left, rows[0], k), pair)
+                b = add_multiple(b, peek(left, rows[1], k), pair)
+                c = add_multiple(c, peek(left, rows[2], k), pair)
+                d = add_multiple(d, peek(left, rows[3], k), pair)
+                e = add_multiple(e, peek(left, rows[4], k), pair)
+                f = add_multiple(f, peek(left, rows[5], k), pair)
             tile = a, b, c, d, e, f
             for i in range(6):
                 store(out, rows[i], x, tile[i][0])

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 
 from featstore.features.simd import LANES, first, fma, largest, load, smallest, spread, total, where
-from featstore.jit import helper, kernel
+from featstore.jit import helper, kernel, leaf
 
 _SAMPLES = 31
 _GOLDEN, _SILVER = 0.6180339887, 0.4142135624  # irrational steps, which no periodic pattern follows
@@ -17,6 +17,7 @@ class Plane(NamedTuple):
 
     values: np.ndarray
     spectral: bool  # a Fourier or Chebyshev transform went into it, so it has no flat regions
+    mirrored: bool  # it is a Fourier transform, so the value at [-y, -x] is that at [y, x]
     low: float
     high: float
     mean: float
@@ -25,10 +26,18 @@ class Plane(NamedTuple):
     typical: float  # the median of a sample. A value that fills most of a plane is counted in bulk.
 
 
-PLANE = types.NamedTuple((types.float64[:, :], types.boolean, *[types.float64] * 6), Plane)
+PLANE = types.NamedTuple((types.float64[:, :], types.boolean, types.boolean, *[types.float64] * 6), Plane)
 
 # The signature of a group: from a plane and working memory, it fills its part of the vector, at first zeros.
 GROUP = types.void(PLANE, types.uint8[::1], types.float64[::1])
+
+
+@leaf
+def copies(line: int, length: int, mirrored: bool) -> int:
+    """How many rows (or columns) one stands for. In a mirrored plane, row -y has the values of row y."""
+    if not mirrored or line == 0 or 2 * line == length:
+        return 1
+    return 2 if 2 * line < length else 0
 
 
 @helper
@@ -45,9 +54,9 @@ def _sample_median(values: np.ndarray) -> float:
     return sample[_SAMPLES // 2]
 
 
-def summarise(values: np.ndarray, spectral: bool = False) -> Plane:
+def summarise(values: np.ndarray, spectral: bool = False, mirrored: bool = False) -> Plane:
     """A padded matrix as a plane."""
-    return Plane(values, spectral, *_summaries(values))
+    return Plane(values, spectral, mirrored, *_summaries(values))
 
 
 @kernel("UniTuple(f8, 6)(f8[:, :])")
@@ -64,7 +73,7 @@ def _summaries(values: np.ndarray) -> tuple[float, float, float, float, float, f
             lows, highs = min(value, lows), max(value, highs)
             deviation = value - typical
             square = deviation * deviation
-            firsts, seconds = firsts + deviation, seconds + square
+            firsts, seconds = firsts + deviation, fma(deviation, deviation, seconds)
             thirds, fourths = fma(square, deviation, thirds), fma(square, square, fourths)
     low, high, size = smallest(lows), largest(highs), values.size
     shift = total(firsts) / size

@@ -224,6 +224,21 @@ def sqrt(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def rough_reciprocal_root(_: Any, vector: Any) -> Any:
+    """1 / √x within 2⁻¹⁴, of a register of float64 values in the range of float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (value,) = values
+        if AVX512:
+            return call(builder, "x86.avx512.rsqrt14.pd.512", value.type, value, value, ir.IntType(8)(-1))
+        single = builder.fptrunc(value, ir.VectorType(ir.FloatType(), vector.lanes))
+        root = call(builder, "sqrt", single.type, single)
+        return builder.fpext(builder.fdiv(single.type([1.0] * vector.lanes), root), value.type)
+
+    return (vector(vector), emit) if vector == Vector(types.float64) else None
+
+
+@intrinsic
 def reverse(_: Any, vector: Any) -> Any:
     """The lanes in the opposite order."""
     return vector(vector), lambda _, builder, __, values: pick(builder, values[0], range(vector.lanes)[::-1])

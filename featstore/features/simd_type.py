@@ -33,11 +33,12 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    """Call an LLVM intrinsic that is overloaded on the type of its first vector argument."""
+    """Call an LLVM intrinsic for the type of its first vector argument, unless `name` gives the width."""
     kind = next((value.type for value in arguments if isinstance(value.type, ir.VectorType)), result)
     suffix = f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else kind.intrinsic_name
+    name = name if name.endswith(".512") else f"{name}.{suffix}"
     signature = ir.FunctionType(result, [value.type for value in arguments])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
     return builder.call(function, arguments)
 
 

@@ -22,5 +22,5 @@ def intensity_statistics_and_gini(plane: Plane, free: np.ndarray, out: np.ndarra
 @kernel(GROUP)
 def multiscale_histograms(plane: Plane, free: np.ndarray, out: np.ndarray) -> None:
     """Histograms of 3, 5, 7 and 9 bins, relative to the fullest bin of all."""
-    coarse_histograms(plane.values, plane.low, plane.high, np.array(_BINS), out)
+    coarse_histograms(plane.values, plane.mirrored, plane.low, plane.high, np.array(_BINS), out)
     divide_by_largest(out)

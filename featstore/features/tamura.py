@@ -10,12 +10,15 @@ from featstore.features.histograms import bin_scale, divide_by_largest, fine_his
 from featstore.features.plane import GROUP, Plane
 from featstore.features.simd import (
     LANES,
+    LANES32,
     append,
+    convert,
     count,
     first,
     fma,
     largest,
     load,
+    load_wide,
     shifted,
     smallest,
     spread,
@@ -51,38 +54,42 @@ def _mask_columns(scaled: np.ndarray, y: int, x: int) -> tuple:
 
     The other mask, for v, is the middle value of the column on the left.
     """
-    above, centre, below = load(scaled, y - 1, x), load(scaled, y, x), load(scaled, y + 1, x)
+    above, centre, below = load_wide(scaled, y - 1, x), load_wide(scaled, y, x), load_wide(scaled, y + 1, x)
     return fma(centre, -2, -above) - below, above - below, fma(centre, 2, above - below)
 
 
 @helper
 def _angles(scaled: np.ndarray, out: np.ndarray) -> tuple[int, float, float, float]:
-    """List the directions of the gradients that count; return their number, energy and extremes."""
+    """List the directions of the gradients that count; return their number, energy and extremes.
+
+    Only the choice of gradients needs float64. The rest, in float32, is good to about 1e-7.
+    """
     height, width = scaled.shape
-    gradients = np.zeros((2, width + LANES))
-    energy, lows, highs = 0.0, spread(np.inf), spread(0.0)
+    gradients = np.zeros((2, width + LANES32), np.float32)
+    energy, lows, highs = 0.0, spread(np.float32(np.inf)), spread(np.float32(0))
     listed = 0
     for y in range(height):
         length = 0
-        before, here = _mask_columns(scaled, y, -LANES), _mask_columns(scaled, y, 0)
-        for x in range(0, width, LANES):
-            after = _mask_columns(scaled, y, x + LANES)
-            u = (
-                shifted(before[0], here[0], after[0])[0]
-                + 2 * here[1]
-                + shifted(before[2], here[2], after[2])[1]
-            )
+        before, here = _mask_columns(scaled, y, -LANES32), _mask_columns(scaled, y, 0)
+        for x in range(0, width, LANES32):
+            after = _mask_columns(scaled, y, x + LANES32)
+            left, right = shifted(before[0], here[0], after[0])[0], shifted(before[2], here[2], after[2])[1]
+            u = fma(here[1], 2, left) + right
             strong = (u >= _WEAKEST_GRADIENT) & first(width - x, u)
             if count(strong):
-                append(gradients, 1, length, shifted(before[1], here[1], after[1])[0], strong)
-                length = append(gradients, 0, length, u, strong)
+                v = shifted(before[1], here[1], after[1])[0]
+                append(gradients, 1, length, convert(v, np.float32), strong)
+                length = append(gradients, 0, length, convert(u, np.float32), strong)
             before, here = here, after
-        for i in range(0, length, LANES):
+        squares = spread(np.float32(0))
+        for i in range(0, length, LANES32):
             u, v = load(gradients, 0, i), load(gradients, 1, i)
-            angle = where(first(length - i, u), arctan2(v, u) + _ANGLE_OFFSET, np.nan)
-            energy += total(max(u * u + v * v + angle * angle, 0))
+            inside = first(length - i, u)
+            angle = where(inside, arctan2(v, u) + _ANGLE_OFFSET, np.nan)
+            squares += where(inside, fma(u, u, v * v), 0) + max(angle * angle, 0)
             lows, highs = min(angle, lows), max(angle, highs)
             store(out, 0, listed + i, angle)
+        energy += total(squares)
         listed += length
     return listed, energy, smallest(lows), largest(highs)
 
@@ -100,7 +107,7 @@ def _spread_about_peak(counts: np.ndarray) -> float:
 
 @helper
 def _directionality(scaled: np.ndarray, free: np.ndarray) -> float:
-    angles, free = unpadded(free, 1, scaled.size + LANES, np.float64)
+    angles, free = unpadded(free, 1, scaled.size + LANES32, np.float32)
     length, energy, low, high = _angles(scaled, angles)
     if length == 0:
         return 0.0

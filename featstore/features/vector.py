@@ -67,7 +67,8 @@ _DEGREES = _degrees()
 class _Step(NamedTuple):
     """What to do with one plane."""
 
-    spectral: bool
+    spectral: bool  # these two as in `Plane`
+    mirrored: bool
     groups: list[tuple[Callable, slice]]
     children: dict[Callable, "_Step"]
 
@@ -75,14 +76,15 @@ class _Step(NamedTuple):
 @lru_cache(maxsize=16)
 def _plan(groups: tuple[int, ...]) -> _Step:
     """The tree of the planes that some groups need, from the image."""
-    root = _Step(False, [], {})
+    root = _Step(False, False, [], {})
+    # The Gini coefficient follows the intensity statistics in the vector, and is computed with them.
     shared = {number - (GROUPS[number].algorithm == "Gini Coefficient") for number in groups}
     for group in sorted(
         (GROUPS[number] for number in shared), key=lambda group: list(_ALGORITHMS).index(group.algorithm)
     ):
         step = root
         for name in transforms_of(group.plane):
-            child = _Step(step.spectral or name in ("fourier", "chebyshev"), [], {})
+            child = _Step(step.spectral or name in ("fourier", "chebyshev"), name == "fourier", [], {})
             step = step.children.setdefault(_TRANSFORMS[name], child)
         function: Any = _ALGORITHMS[group.algorithm]
         size = group.size + (function is intensity_statistics_and_gini)
@@ -123,7 +125,7 @@ def _load(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _visit(step: _Step, values: np.ndarray, free: np.ndarray, vector: np.ndarray) -> None:
     """Depth first, so that only three planes exist at a time and each is measured while in the cache."""
     if step.groups:
-        plane = summarise(values, step.spectral)
+        plane = summarise(values, step.spectral, step.mirrored)
         for measure, part in step.groups:
             measure(plane, free, vector[part])
     for make, child in step.children.items():

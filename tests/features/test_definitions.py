@@ -72,14 +72,16 @@ def test_order_statistics_equal_those_of_a_sort(kind):
 
 
 @pytest.mark.parametrize("shape", [(10, 10), (26, 41), (64, 65), (130, 77), (215, 207)])
-def test_fractal_features(shape):
-    image, (height, width) = texture(shape) + 1e9, shape
+@pytest.mark.parametrize(("label", "background"), [("raw", 1e9), ("fourier", 0), ("fourier", 1e9)])
+def test_fractal_features(shape, label, background):
+    image, (height, width) = texture(shape) + background, shape
+    values = plane(image, label)
     limit = min(shape) // 5
     expected = np.zeros(20)
     for index, lag in enumerate(range(1, limit, max(1, limit // 20))[:20]):
-        steps = np.abs(image[lag:] - image[:-lag]).sum() + np.abs(image[:, lag:] - image[:, :-lag]).sum()
+        steps = np.abs(values[lag:] - values[:-lag]).sum() + np.abs(values[:, lag:] - values[:, :-lag]).sum()
         expected[index] = steps / (width * (width - lag) + height * (height - lag))
-    np.testing.assert_allclose(group(image, "Fractal Features"), expected, rtol=1e-6)
+    np.testing.assert_allclose(group(image, "Fractal Features", label), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("shape", SHAPES[2:])
@@ -109,3 +111,28 @@ def test_maximal_correlation_is_the_second_eigenvalue(shape, label):
         )
     found = group(texture(shape), "Haralick Textures", label)[16:18]
     assert found == pytest.approx([np.mean(coefficients), np.ptp(coefficients)], abs=0.02)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("label", ["raw", "fourier"])
+def test_multiscale_histograms(shape, label):
+    values = plane(texture(shape), label).ravel()
+    excess = values - values.min()
+    places = [np.minimum(excess * (bins / np.ptp(values)), bins - 1) for bins in (3, 5, 7, 9)]
+    counts = np.concatenate([np.bincount(place.astype(int)) for place in places])
+    assert np.array_equal(group(texture(shape), "Multiscale Histograms", label), counts / counts.max())
+
+
+@pytest.mark.parametrize("shape", SHAPES[2:])
+@pytest.mark.parametrize("label", ["raw", "wavelet", "fourier"])
+def test_directionality(shape, label):
+    values = plane(texture(shape), label)
+    scaled = (values - values.min()) / values.max()
+    u = ndimage.correlate(scaled, [[-1, 2, 1], [-2, 0, 2], [-1, -2, -1]], mode="constant")
+    v = ndimage.correlate(scaled, [[1, 0, 0], [0, 0, 0], [-1, 0, 0]], mode="constant")
+    strong = u >= 1e-4
+    angles = np.where(strong, np.arctan2(v, u) + np.pi / 2 + 0.001, 0)
+    counts = np.histogram(angles, 125)[0]
+    moment = counts @ (np.arange(125) + 1 - counts.argmax()) ** 2
+    expected = abs(np.log(moment / (u**2 + v**2 + angles**2)[strong].sum() + 1e-7))
+    assert group(texture(shape), "Tamura Textures", label)[4] == pytest.approx(expected, rel=1e-6)
