@@ -94,7 +94,7 @@ def markdown(header: list[str], lines: list[list[str]]) -> str:
 
 def write(name: str, text: str) -> None:
     marked = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(marked.sub(lambda _: text + "\n", PAGE.read_text()))
+    PAGE.write_text(marked.sub(lambda _: text + "\n", PAGE.read_text(), count=1))
 
 
 def main(work: Path, *folders: Path) -> None:
