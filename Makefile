@@ -8,8 +8,9 @@ SYNC := $(BIN)/uv sync --quiet --frozen --inexact
 demo: .venv/.synced
 	$(BIN)/featstore demo demo
 
+# A test process per core, each with one BLAS thread.
 test: .venv/.synced
-	$(BIN)/pytest --numprocesses=auto --dist=loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=loadfile
 
 lint: .venv/.synced
 	$(BIN)/ruff check .

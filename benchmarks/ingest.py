@@ -1,7 +1,8 @@
 """`ingest` of 256×256 TIFF files, half sparse maps and half dense textures, on all cores, start-up included.
 
 The floor is one bare `extract` loop per core, side by side, over the same images already in memory and with
-start-up left out. The floor of the quick commands is an interpreter that imports the libraries they need.
+start-up left out. Half of it runs before the command and half after, so that a drift of the machine cancels.
+The floor of the quick commands is an interpreter that imports the libraries they need.
 """
 
 import subprocess
@@ -17,7 +18,7 @@ from scipy.ndimage import gaussian_filter
 import featstore
 from featstore import workers
 
-IMAGES, FEW = 5000, 50
+IMAGES, SOME, FEW = 5000, 1000, 50
 SIDE = 256
 
 
@@ -40,6 +41,11 @@ def bare_loop(paths: list[Path]) -> float:
     return time.perf_counter() - start
 
 
+def bare_loops(paths: list[Path]) -> float:
+    shares = [list(share) for share in np.array_split(paths, workers.usable_cores())]
+    return float(np.mean([seconds for _, seconds in workers.run(bare_loop, shares)]))
+
+
 def importing(modules: str) -> float:
     return best_of(lambda: subprocess.run([sys.executable, "-c", f"import {modules}"], check=True), 5)
 
@@ -49,14 +55,13 @@ def run(scratch: Path) -> list[Row]:
     for number, path in enumerate(paths):
         path.parent.mkdir(parents=True, exist_ok=True)
         tifffile.imwrite(path, picture(number))
-    shares = [list(share) for share in np.array_split(paths, workers.usable_cores())]
-    floor = np.mean([seconds for _, seconds in workers.run(bare_loop, shares)])
-
     store, loops = scratch / "store", "bare loops"
+    floor = bare_loops(paths[: IMAGES // 2])
     seconds, peak = command("ingest", store, scratch / "images")
+    floor += bare_loops(paths[IMAGES // 2 :])
     rows = [Row(f"{IMAGES} images", "CLI", seconds, loops, floor, peak)]
-    seconds = best_of(lambda: featstore.open(scratch / "python", create=True).ingest(scratch / "images"), 1)
-    rows.append(Row(f"{IMAGES} images", "Python", seconds, loops, floor))
+    seconds = best_of(lambda: featstore.open(scratch / "python", create=True).ingest(paths[:SOME]), 1)
+    rows.append(Row(f"{SOME} images", "Python", seconds, loops, floor * SOME / IMAGES))
     seconds, peak = command("ingest", store, scratch / "images")
     rows.append(Row("the same again, with nothing to do", "CLI", seconds, peak_bytes=peak))
     seconds, peak = command("ingest", scratch / "few", *paths[:FEW])

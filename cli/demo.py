@@ -29,9 +29,9 @@ QUERIES = {
 
 @app.command()
 def demo(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier demo's.")
-    ] = Path("demo"),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier demo's.")] = Path(
+        "demo"
+    ),
     seed: Annotated[int | None, typer.Option(min=0, help="Seed of the initial conditions.")] = None,
     jobs: JobsOption = None,
 ) -> None:

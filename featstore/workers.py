@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from featstore.errors import FeatstoreError, UsageError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-BATCH_SECONDS = 0.25  # long beside the cost of a message, short beside a job
+BATCH_SECONDS = 0.4  # long beside the cost of a message, short beside a job
 LARGEST_BATCH = 32
 BATCHES_PER_WORKER = 2  # one running and one waiting, so that no worker idles
 CONNECT_SECONDS = 10
@@ -39,6 +40,7 @@ def run(
     jobs: int | None = None,
     scheduler: Any = None,
     on_crash: Callable[[Task], Result] | None = None,
+    then: Callable[[Task, Result], Result] | None = None,
 ) -> Generator[tuple[Task, Result], None, None]:
     """Yield each task with its result, as they finish. Tasks are drawn only as workers need them.
 
@@ -50,6 +52,9 @@ def run(
         The address of a Dask scheduler, or a `distributed.Client`, in place of local workers.
     on_crash
         Gives the result of a task that kills its worker even when it runs alone. Default: an error.
+    then
+        A second step for each task and its result. A worker takes a batch through one step at a time,
+        which keeps that step's code and tables in the CPU's cache.
     """
     if jobs is not None and jobs < 1:
         raise UsageError(f"jobs must be at least 1, not {jobs}.")
@@ -59,19 +64,20 @@ def run(
         return
     tasks = chain(first, tasks)
     jobs = jobs or usable_cores()
+    work = partial(_run_batch, function, then)
     if scheduler is None and jobs == 1:
         from threadpoolctl import threadpool_limits
 
         with threadpool_limits(1):
-            yield from ((task, function(task)) for task in tasks)
+            yield from ((task, work([task])[0][0]) for task in tasks)
         return
     with closing(_LocalPool(jobs) if scheduler is None else _DaskPool(scheduler)) as pool:
-        yield from _spread(pool, function, tasks, on_crash or _give_up)
+        yield from _spread(pool, work, tasks, on_crash or _give_up)
 
 
 def _spread(
     pool: "_LocalPool | _DaskPool",
-    function: Callable[[Task], Result],
+    work: Callable[[list[Task]], tuple[list[Result], float]],
     tasks: Iterator[Task],
     on_crash: Callable[[Task], Result],
 ) -> Iterator[tuple[Task, Result]]:
@@ -82,11 +88,11 @@ def _spread(
         while not suspects and len(running) < BATCHES_PER_WORKER * pool.width():
             if not (batch := list(islice(tasks, size))):
                 break
-            running[pool.submit(function, batch)] = batch
+            running[pool.submit(work, batch)] = batch
         alone = bool(suspects) and not running
         if alone:
             batch = [suspects.popleft()]
-            running[pool.submit(function, batch)] = batch
+            running[pool.submit(work, batch)] = batch
         if not running:
             return
         for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -104,9 +110,10 @@ def _spread(
             yield from zip(batch, results, strict=True)
 
 
-def _run_batch(function: Callable[[Task], Result], batch: list[Task]) -> tuple[list[Result], float]:
+def _run_batch(function: Callable, then: Callable | None, batch: list) -> tuple[list, float]:
     start = time.perf_counter()
-    return [function(task) for task in batch], time.perf_counter() - start
+    results = list(map(function, batch))
+    return list(map(then, batch, results)) if then else results, time.perf_counter() - start
 
 
 def _give_up(task: object) -> Any:
@@ -144,13 +151,13 @@ class _LocalPool:
     def width(self) -> int:
         return self._jobs
 
-    def submit(self, function: Callable, batch: list) -> Future:
+    def submit(self, work: Callable, batch: list) -> Future:
         try:
-            return self._executor.submit(_run_batch, function, batch)
+            return self._executor.submit(work, batch)
         except BrokenExecutor:
             self.close()
             self._executor = self._start()
-            return self.submit(function, batch)
+            return self.submit(work, batch)
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)
@@ -185,9 +192,9 @@ class _DaskPool:
             self._width, self._counted = max(1, sum(self._client.nthreads().values())), time.monotonic()
         return self._width
 
-    def submit(self, function: Callable, batch: list) -> Future:
+    def submit(self, work: Callable, batch: list) -> Future:
         # A closure, since Dask would search a list argument for tasks of its own.
-        return self._executor.submit(lambda: _run_batch(function, batch))
+        return self._executor.submit(lambda: work(batch))
 
     def close(self) -> None:
         self._executor.shutdown(wait=False)

@@ -9,9 +9,11 @@ from featstore.errors import FeatstoreError
 from featstore.images.plane import Plane
 from featstore.images.reading import Reading, read_planes
 from featstore.images.recipe import Recipe
-from featstore.pipeline.rows import image_row
+from featstore.pipeline.rows import add_vectors, image_row
 from featstore.store.keys import Keys
 from featstore.store.row import Row, array_digest, digest
+
+NO_MEMORY = "There is not enough memory for this image; try fewer --jobs, or --tiles."
 
 
 @dataclass
@@ -46,8 +48,8 @@ class Outcome:
     failure: str | None = None
 
 
-def do_job(job: Job) -> Outcome:
-    """Make all of a file's rows, or none."""
+def read_job(job: Job) -> Outcome:
+    """Make all of a file's rows, without their features, or none."""
     rows: dict[str, Row] = {}
     notes: set[str] = set()
     try:
@@ -58,8 +60,19 @@ def do_job(job: Job) -> Outcome:
     except FeatstoreError as error:
         return Outcome(failure=str(error))
     except MemoryError:
-        return Outcome(failure="There is not enough memory for this image; try fewer --jobs, or --tiles.")
+        return Outcome(failure=NO_MEMORY)
     return Outcome(list(rows.values()), notes)
+
+
+def extract_job(job: Job, outcome: Outcome) -> Outcome:
+    """Give the rows that `read_job` made their features."""
+    try:
+        add_vectors(outcome.rows, job.stored_pixels)
+    except FeatstoreError as error:
+        return Outcome(failure=str(error))
+    except MemoryError:
+        return Outcome(failure=NO_MEMORY)
+    return outcome
 
 
 def _rows(job: Job, reading: Reading, request: Request) -> Iterator[tuple[Plane, Row]]:
@@ -89,7 +102,6 @@ def _rows(job: Job, reading: Reading, request: Request) -> Iterator[tuple[Plane,
                     draw=draw,
                     facts=facts,
                     keys=job.keys,
-                    stored_pixels=job.stored_pixels,
                 )
                 yield plane, row
 

@@ -15,7 +15,7 @@ from featstore.features.extraction import ensure_compiled
 from featstore.images.inputs import find_inputs
 from featstore.images.reading import Reading
 from featstore.images.recipe import recipes
-from featstore.pipeline.file_job import Job, Outcome, do_job
+from featstore.pipeline.file_job import Job, Outcome, extract_job, read_job
 from featstore.pipeline.keys import common_keys, haloes_of, note_haloes, store_keys
 from featstore.pipeline.planning import Vanished, plan
 from featstore.pipeline.rows import taken_columns
@@ -138,7 +138,8 @@ class Ingestion:
                 else:
                     advance(1)
 
-        with closing(workers.run(do_job, needed(), jobs, scheduler, _crashed)) as outcomes:
+        outcomes = workers.run(read_job, needed(), jobs, scheduler, _crashed, then=extract_job)
+        with closing(outcomes):
             for job, outcome in outcomes:
                 for row in outcome.rows:
                     row.moved_from = vanished.claim(row.facts) if job.has_new_content else None

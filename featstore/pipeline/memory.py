@@ -111,16 +111,16 @@ def add_features(db: Database, matrix: Any, keys: Any = None, *, extractor: str 
 
 def _image_rows(grid: list, stored: frozenset[str], task: tuple) -> list[Row]:
     from featstore.images.reading import as_plane
-    from featstore.pipeline.rows import image_row
+    from featstore.pipeline.rows import add_vectors, image_row
 
     at, (array, (name, origin), content, keys) = task
     facts = {"origin": origin, "input_hash": content}
     try:
         plane = as_plane(array)
-        make = partial(
-            image_row, draw=array_digest(plane.pixels), facts=facts, keys=keys, stored_pixels=stored
+        make = partial(image_row, draw=array_digest(plane.pixels), facts=facts, keys=keys)
+        return add_vectors(
+            [make(plane, each, identity=digest(name, each.to_json())) for each in grid], stored
         )
-        return [make(plane, recipe, identity=digest(name, recipe.to_json())) for recipe in grid]
     except FeatstoreError as error:
         raise FeatstoreError(f"Image {at}: {error}") from None
 

@@ -11,7 +11,7 @@ from featstore.images.plane import Plane
 from featstore.images.preparation import prepare
 from featstore.images.recipe import Recipe
 from featstore.store.keys import Keys
-from featstore.store.row import Row, array_digest, as_stored, encode_pixels
+from featstore.store.row import Row, array_digest, as_stored, decode_pixels, encode_pixels
 
 # The columns that `image_row` fills, and that a user's keys therefore cannot.
 MEASURED = frozenset({"height", "width", "bit_depth", "scale", "pixel_min", "pixel_max", "pixel_hash"})
@@ -28,9 +28,8 @@ def image_row(
     draw: str,
     facts: dict[str, Any],
     keys: Keys | None = None,
-    stored_pixels: Container[str] = (),
 ) -> Row:
-    """Prepare a plane and extract its features.
+    """Prepare a plane. The row has no features yet: `add_vectors` gives it them.
 
     Parameters
     ----------
@@ -38,11 +37,8 @@ def image_row(
         Names the picture, for its noise.
     facts
         Further columns, as typed values; `origin` among them.
-    stored_pixels
-        Pixel hashes whose features the store has, and which need not be computed again.
     """
     prepared = prepare(plane, recipe, draw)
-    pixel_hash = array_digest(prepared.pixels)
     measured = {
         "height": prepared.pixels.shape[0],
         "width": prepared.pixels.shape[1],
@@ -50,13 +46,12 @@ def image_row(
         "scale": recipe.scale,
         "pixel_min": prepared.pixel_min,
         "pixel_max": prepared.pixel_max,
-        "pixel_hash": pixel_hash,
+        "pixel_hash": array_digest(prepared.pixels),
         "recipe": recipe.to_json(),
     }
     parts = {name: getattr(plane, name) for name in ("page", "channel", "hdu", "object")}
     measured |= {name: value for name, value in parts.items() if value is not None} | recipe_columns(recipe)
-    features = None if pixel_hash in stored_pixels else _features(prepared.pixels, pixel_hash)
-    return Row(identity, measured | facts, keys or {}, encode_pixels(prepared.pixels), features)
+    return Row(identity, measured | facts, keys or {}, encode_pixels(prepared.pixels))
 
 
 def recipe_columns(recipe: Recipe) -> dict[str, Any]:
@@ -76,12 +71,15 @@ def taken_columns(recipes: list[Recipe]) -> set[str]:
     return set(MEASURED).union(*map(recipe_columns, recipes))
 
 
-def _features(pixels: np.ndarray, pixel_hash: str) -> np.ndarray:
+def add_vectors(rows: list[Row], stored_pixels: Container[str] = ()) -> list[Row]:
+    """Extract the features of rows, except those whose pixel hashes the store already has."""
     from featstore.features.extraction import extract
 
-    features = _recent.get(pixel_hash)
-    if features is None:
-        features = _recent[pixel_hash] = as_stored(extract(pixels))
-        if len(_recent) > RECENT_VECTORS:
-            _recent.popitem(last=False)
-    return features
+    for row in rows:
+        if (pixel_hash := row.facts["pixel_hash"]) not in stored_pixels:
+            row.features = _recent.get(pixel_hash)
+            if row.features is None:
+                row.features = _recent[pixel_hash] = as_stored(extract(decode_pixels(row.pixels or b"")))
+                if len(_recent) > RECENT_VECTORS:
+                    _recent.popitem(last=False)
+    return rows

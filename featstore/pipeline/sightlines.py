@@ -10,7 +10,7 @@ import polars as pl
 from featstore.haloes.projection import line_of_sight, project
 from featstore.images.plane import Plane
 from featstore.images.recipe import Recipe
-from featstore.pipeline.rows import image_row
+from featstore.pipeline.rows import add_vectors, image_row
 from featstore.store.database import Database
 from featstore.store.row import Row, digest
 
@@ -130,4 +130,4 @@ def make_rows(task: Task) -> list[Row]:
         keys = {"label": task.run.model}
         for identity, recipe in wanted:
             rows.append(image_row(plane, recipe, identity=identity, draw=origin, facts=facts, keys=keys))
-    return rows
+    return add_vectors(rows)

@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import time
 
@@ -12,15 +13,24 @@ import pytest
 KILLS = int(os.environ.get("FEATSTORE_KILLS", "1"))
 
 
-def wait_for_a_moment(process, path, job, rng):
-    """Either any time in the run, or just as a file appears or goes: in the middle of a commit."""
-    deadline = time.monotonic() + rng.uniform(0, job.seconds) if rng.random() < 0.3 else float("inf")
-    changes, seen = rng.randint(1, 20), None
-    while process.poll() is None and time.monotonic() < deadline and changes:
-        names = {name for _, _, files in os.walk(path) for name in files}
-        changes -= deadline == float("inf") and seen not in (None, names)
-        seen = names
-        time.sleep(0.001)
+def start_and_wait(job, path, rng):
+    """A job at any time in its run, or just as a file appears or goes: in the middle of a commit."""
+    timed, share = rng.random() < 0.3, rng.random()
+    while True:
+        shutil.rmtree(path, ignore_errors=True)
+        job.prepare(path)
+        process = job.start(path)
+        deadline = time.monotonic() + share * job.seconds
+        changes, seen = 1 + int(20 * share), None
+        while process.poll() is None:
+            if time.monotonic() >= deadline if timed else not changes:
+                return process
+            names = {name for _, _, files in os.walk(path) for name in files}
+            changes -= seen not in (None, names)
+            seen = names
+            time.sleep(0.001)
+        assert process.returncode == 0, process.communicate()[1]
+        share /= 2  # it ended first
 
 
 @pytest.mark.parametrize("seed", range(KILLS))
@@ -28,13 +38,10 @@ def wait_for_a_moment(process, path, job, rng):
 @pytest.mark.parametrize("verb", ["ingest", "project", "compact"])
 def test_a_stopped_job_loses_nothing_and_resumes(request, tmp_path, verb, stop, seed):
     job, path = request.getfixturevalue(verb), tmp_path / "store"
-    job.prepare(path)
-    process = job.start(path)
-    wait_for_a_moment(process, path, job, random.Random(f"{verb} {stop.name} {seed}"))
+    process = start_and_wait(job, path, random.Random(f"{verb} {stop.name} {seed}"))
     committed = len(list(path.glob("images/_delta_log/*.json"))) > 1
-    if process.poll() is None:
-        # kill -9 hits the parent alone, whose workers must then leave: they hold its standard error open.
-        (os.kill if stop == signal.SIGKILL else os.killpg)(process.pid, stop)
+    # kill -9 hits the parent alone, whose workers must then leave: they hold its standard error open.
+    (os.kill if stop == signal.SIGKILL else os.killpg)(process.pid, stop)
     process.communicate(timeout=60)
     rows = job.assert_sound(path)
     assert rows or not committed
