@@ -5,6 +5,7 @@ start-up left out. Half of it runs before the command and half after, so that a 
 The floor of the quick commands is an interpreter that imports the libraries they need.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -55,6 +56,7 @@ def run(scratch: Path) -> list[Row]:
     for number, path in enumerate(paths):
         path.parent.mkdir(parents=True, exist_ok=True)
         tifffile.imwrite(path, picture(number))
+    os.sync()  # or writing these files back would compete with the command
     store, loops = scratch / "store", "bare loops"
     floor = bare_loops(paths[: IMAGES // 2])
     seconds, peak = command("ingest", store, scratch / "images")

@@ -5,6 +5,7 @@ levels and splits interleaved as `project` writes them. The slice is the 16,000 
 of four models at z = 0, without noise or smoothing. It needs about 25 GB of disk.
 """
 
+import os
 import time
 from itertools import product
 from pathlib import Path
@@ -51,6 +52,7 @@ def build(scratch: Path) -> float:
     alone.add_features(
         np.concatenate([matrix for matrix, _ in slices]), pl.concat(keys for _, keys in slices)
     )
+    os.sync()  # or writing the store back would compete with the queries
     return seconds
 
 
