@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from featstore.store.schema import REPLACED_BY
 from featstore.store.snapshot import Snapshot
 
-HALO_KEYS = ["simulation", "model", "redshift", "halo"]
+HALO_KEYS = REPLACED_BY["haloes"]
 
 
 def number_by(*keys: str) -> pl.Expr:
